@@ -1,0 +1,1 @@
+"""The command line and the service. Neither has a Python interface of its own."""

@@ -1,0 +1,22 @@
+"""The `tilewright` command. Command modules import their heavy dependencies only when they run."""
+
+import sys
+
+import typer
+
+from simulator.errors import TilewrightError
+
+cli = typer.Typer(
+    help="Tune matmul tilings for Ascend NPUs on a simulator, with no NPU.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    try:
+        cli()
+    except (TilewrightError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,168 @@
+"""Chips: their hardware figures and timing constants, read from TOML files."""
+
+import hashlib
+import math
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from simulator.errors import ChipError
+
+_FILES = Path(__file__).with_name("chip_files")
+_MAX_FILE_BYTES = 1 << 20
+_SOC_PREFIX = "Ascend"
+
+
+@dataclass(frozen=True)
+class Constant:
+    """A timing constant. A fitted one has an `uncertainty`: one standard deviation of its logarithm."""
+
+    name: str
+    value: float
+    unit: str
+    source: str
+    uncertainty: float = 0.0
+
+    @property
+    def fitted(self) -> bool:
+        return self.uncertainty > 0
+
+
+@dataclass(frozen=True)
+class Chip:
+    """One device. Buffer sizes are per core; each cube core has two vector cores."""
+
+    name: str
+    cube_cores: int
+    clock_mhz: int
+    memory_gb_per_s: int
+    l2_gb_per_s: int
+    l2_bytes: int
+    l1_bytes: int
+    l0a_bytes: int
+    l0b_bytes: int
+    l0c_bytes: int
+    bias_bytes: int
+    fixpipe_bytes: int
+    ub_bytes: int
+    constants: tuple[Constant, ...] = field(repr=False)
+
+    @property
+    def soc(self) -> str:
+        """The name that CANN uses, such as Ascend910B3."""
+        return _SOC_PREFIX + self.name
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes whenever a number that the simulator reads does."""
+        numbers = [getattr(self, name) for name in _HARDWARE], [(c.name, c.value) for c in self.constants]
+        return hashlib.sha256(repr((self.name, numbers)).encode()).hexdigest()[:16]
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint)
+
+    def constant(self, name: str) -> float:
+        return next(c.value for c in self.constants if c.name == name)
+
+    def with_constants(self, values: Mapping[str, float]) -> "Chip":
+        changed = (replace(c, value=float(values.get(c.name, c.value))) for c in self.constants)
+        return replace(self, constants=tuple(changed))
+
+    def peak_flops(self, dtype: str) -> float:
+        """Operations a second with every cube core busy."""
+        macs_per_cycle = {"int8": 8192, "fp32": 1024}.get(dtype, 4096)
+        return 2.0 * macs_per_cycle * self.cube_cores * self.clock_mhz * 1e6
+
+
+_HARDWARE = [f.name for f in fields(Chip) if f.name not in ("name", "constants")]
+
+
+def list_chips() -> list[Chip]:
+    return [get_chip(name) for name in _names().values()]
+
+
+def get_chip(name: str) -> Chip:
+    """A shipped chip, by `910B3` or `Ascend910B3` in any case. Never opens a user's file."""
+    known = _names().get(name.strip().lower().removeprefix(_SOC_PREFIX.lower()))
+    if known is None:
+        raise ChipError(
+            f"chip {name!r} is not modelled: Tilewright covers the 910B and 910_93 families "
+            f"({', '.join(_names().values())})"
+        )
+    return _shipped(known)
+
+
+def load_chip(name_or_file: str | Path) -> Chip:
+    """A shipped chip by name, or the chip that a file describes."""
+    path = Path(name_or_file)
+    if path.suffix.lower() != ".toml" and not path.is_file():
+        return get_chip(str(name_or_file))
+    try:
+        if path.stat().st_size > _MAX_FILE_BYTES:
+            raise ChipError(f"the limit for a chip file is {_MAX_FILE_BYTES:,} bytes")
+        document = _read(path)
+        if "base" not in document:
+            raise ChipError('it must name the chip that it refines, as in base = "910B3"')
+        return _refine(get_chip(str(document["base"])), document)
+    except (OSError, ValueError, RecursionError, ChipError) as error:
+        raise ChipError(f"chip file {path}: {error}") from None
+
+
+@cache
+def _names() -> dict[str, str]:
+    return {path.stem.lower(): path.stem for path in sorted(_FILES.glob("910*.toml"))}
+
+
+@cache
+def _shipped(name: str) -> Chip:
+    core, own = _read(_FILES / "core.toml"), _read(_FILES / f"{name}.toml")
+    hardware = {key: entry["value"] for key, entry in (core["hardware"] | own["hardware"]).items()}
+    constants = tuple(Constant(key, **entry) for key, entry in core["constants"].items())
+    chip = Chip(name=name, constants=constants, **hardware)
+    return _refine(chip, _read(_FILES / "fitted.toml"))
+
+
+def _read(path: Path) -> dict[str, Any]:
+    return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+
+
+def _refine(chip: Chip, document: Mapping[str, Any]) -> Chip:
+    """Apply a file's `hardware` and `constants` tables."""
+    hardware: dict[str, Any] = {
+        name: max(1, round(entry["value"]))
+        for name, entry in _entries(document, "hardware", _HARDWARE).items()
+    }
+    given = _entries(document, "constants", [c.name for c in chip.constants])
+    constants = tuple(
+        replace(
+            c,
+            value=float(given[c.name]["value"]),
+            source=str(given[c.name].get("source", "chip file")),
+            uncertainty=float(given[c.name].get("uncertainty", c.uncertainty)),
+        )
+        if c.name in given
+        else c
+        for c in chip.constants
+    )
+    return replace(chip, constants=constants, **hardware)
+
+
+def _entries(document: Mapping[str, Any], table: str, known: list[str]) -> dict[str, dict[str, Any]]:
+    written = document.get(table, {})
+    if not isinstance(written, dict):
+        raise ChipError(f"{table} must be a table")
+    entries = {
+        name: entry if isinstance(entry, dict) else {"value": entry} for name, entry in written.items()
+    }
+    for name, entry in entries.items():
+        if name not in known:
+            raise ChipError(f"{table}.{name} is unknown; the names are {', '.join(known)}")
+        value, uncertainty = entry.get("value"), entry.get("uncertainty", 0)
+        if not isinstance(value, int | float) or not 0 < value < math.inf:
+            raise ChipError(f"{table}.{name} needs a positive number as its value, not {value!r}")
+        if not isinstance(uncertainty, int | float) or not 0 <= uncertainty <= 3:
+            raise ChipError(f"{table}.{name} needs an uncertainty from 0 to 3, not {uncertainty!r}")
+    return entries

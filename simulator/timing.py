@@ -1,0 +1,32 @@
+"""What one simulation reports."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+CacheState = Literal["cold", "warm"]
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Simulated figures of one launch. Nothing here is measured."""
+
+    time_us: float
+    #: The part of `time_us` before the cores start.
+    launch_us: float
+    #: When each launched cube core finished, from its start.
+    core_times_us: tuple[float, ...]
+    #: Cube cores that issued at least one MMAD.
+    working_cores: int
+    #: Busy share of the mean core's time, under the profiler's names (`aic_mac_ratio`, `aiv_vec_ratio`, ...).
+    ratios: dict[str, float]
+    #: Bytes that cores read from and wrote to global memory, through L2.
+    read_bytes: int
+    written_bytes: int
+    #: Bytes that crossed between L2 and device memory.
+    memory_bytes: int
+    l2_hit_rate: float
+    #: Multiply-accumulates issued, with padding to whole fractals.
+    issued_macs: int
+    #: Bytes reserved per core in each on-chip memory (`L1`, `L0A`, `L0B`, `L0C`, `BT`, `FB`, `UB`).
+    buffer_bytes: dict[str, int]
+    instructions: int

@@ -1,0 +1,1 @@
+"""Tilings, problems, workloads, search and banks."""

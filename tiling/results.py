@@ -1,0 +1,55 @@
+"""Tuning results: the models of `tune --json`, results.json and the API."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from simulator.timing import CacheState
+from tiling.problem import CannRelease, Problem
+from tiling.workload import Reach, Skipped
+
+Verdict = Literal["faster", "keep_default", "uncertain", "unsupported"]
+Origin = Literal["simulated", "measured", "imported"]
+
+
+class Candidate(BaseModel):
+    """A tiling and its time."""
+
+    tiling: dict[str, Any]
+    time_us: float
+    origin: Origin = "simulated"
+
+
+class TuneResult(BaseModel):
+    """The outcome for one problem. `default`, `best` and `speedup` are null only if it is unsupported."""
+
+    op: str
+    chip: str
+    cann: CannRelease
+    cache: CacheState
+    problem: Problem
+    name: str = ""
+    count: int = 1
+    tokens: int | None = None
+    verdict: Verdict
+    reason: str
+    reach: Reach
+    ran_as: str | None = None
+    #: The profile's own time for the default.
+    measured_us: float | None = None
+    speedup: float | None = None
+    #: Lowest and highest speedup over both cache states and the uncertainty of the fitted constants.
+    speedup_range: tuple[float, float] | None = None
+    default: Candidate | None = None
+    best: Candidate | None = None
+    #: The best few distinct tilings, fastest first, for a trial on a device.
+    candidates: list[Candidate] = []
+    #: (tilings simulated, best time so far) at each improvement.
+    progress: list[tuple[int, float]] = []
+    notes: list[str] = []
+
+
+class TuneReport(BaseModel):
+    format_version: Literal[1] = 1
+    results: list[TuneResult]
+    skipped: list[Skipped] = []

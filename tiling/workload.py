@@ -1,0 +1,58 @@
+"""What every reader of users' files produces."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from tiling.problem import Problem, Target
+
+DEFAULT_OP = "MatMulV3"
+
+Reach = Literal["yes", "no", "unknown"]
+
+
+@dataclass(frozen=True)
+class Shape:
+    """One problem of a workload, with all that the workload says about it."""
+
+    problem: Problem
+    target: Target
+    op: str = DEFAULT_OP
+    name: str = ""
+    count: int = 1
+    #: Whole or partial; None means the default.
+    tiling: dict[str, Any] | None = None
+    #: The op type that a profile shows running it.
+    ran_as: str | None = None
+    #: Median duration in a profile.
+    measured_us: float | None = None
+    #: For a model's layer: the tokens per step that it belongs to.
+    tokens: int | None = None
+    #: Shapes with the same number are the layouts that fit one profiled call; totals count only one.
+    alternatives: int | None = None
+    notes: tuple[str, ...] = ()
+
+
+class Skipped(BaseModel):
+    """Something in a workload that is not tuned."""
+
+    what: str
+    reason: str
+    #: A fault in the input, as opposed to work that is out of scope.
+    bad_input: bool = False
+
+
+@dataclass
+class Workload:
+    """Shapes and skipped items, in the order of the input."""
+
+    entries: list[Shape | Skipped] = field(default_factory=list)
+
+    @property
+    def shapes(self) -> list[Shape]:
+        return [entry for entry in self.entries if isinstance(entry, Shape)]
+
+    @property
+    def skipped(self) -> list[Skipped]:
+        return [entry for entry in self.entries if isinstance(entry, Skipped)]
