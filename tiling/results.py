@@ -31,6 +31,9 @@ class TuneResult(BaseModel):
     name: str = ""
     count: int = 1
     tokens: int | None = None
+    group: str = ""
+    #: Results with the same number are the layouts that fit one profiled call.
+    alternatives: int | None = None
     verdict: Verdict
     reason: str
     reach: Reach
@@ -53,3 +56,4 @@ class TuneReport(BaseModel):
     format_version: Literal[1] = 1
     results: list[TuneResult]
     skipped: list[Skipped] = []
+    notes: list[str] = []

@@ -29,6 +29,8 @@ class Shape:
     measured_us: float | None = None
     #: For a model's layer: the tokens per step that it belongs to.
     tokens: int | None = None
+    #: Shapes with the same group and tokens run in one step, and are totalled together.
+    group: str = ""
     #: Shapes with the same number are the layouts that fit one profiled call; totals count only one.
     alternatives: int | None = None
     notes: tuple[str, ...] = ()
@@ -41,6 +43,8 @@ class Skipped(BaseModel):
     reason: str
     #: A fault in the input, as opposed to work that is out of scope.
     bad_input: bool = False
+    #: For a model's layer: its share of the model's matmul FLOPs.
+    flops_share: float | None = None
 
 
 @dataclass
@@ -48,6 +52,8 @@ class Workload:
     """Shapes and skipped items, in the order of the input."""
 
     entries: list[Shape | Skipped] = field(default_factory=list)
+    #: Remarks on the input as a whole.
+    notes: list[str] = field(default_factory=list)
 
     @property
     def shapes(self) -> list[Shape]:
