@@ -50,6 +50,9 @@ class TuneResult(BaseModel):
     #: (tilings simulated, best time so far) at each improvement.
     progress: list[tuple[int, float]] = []
     notes: list[str] = []
+    #: What the simulated times came from. They are stale once either differs.
+    simulator_version: str | None = None
+    chip_fingerprint: str | None = None
 
 
 class TuneReport(BaseModel):
