@@ -1,0 +1,62 @@
+"""The registry's questions, as SQL."""
+
+from collections.abc import Collection
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from app.store.entries import Label
+from app.store.tables import entries
+from tiling.problem import CannRelease, Dimension, DType, Problem, WeightFormat
+from tiling.results import Origin, Verdict
+
+#: A neighbour differs by at most this factor in each of M, N and K.
+NEAR_FACTOR = 4
+
+OF_SUBJECT = sa.select(entries).where(entries.c.subject == sa.bindparam("subject"))
+
+
+class EntryFilter(BaseModel):
+    """Entries match if they equal every member that is given."""
+
+    op: Label | None = None
+    chip: Label | None = None
+    m: Dimension | None = None
+    n: Dimension | None = None
+    k: Dimension | None = None
+    dtype: DType | None = None
+    trans_a: bool | None = None
+    trans_b: bool | None = None
+    format_b: WeightFormat | None = None
+    bias: bool | None = None
+    cann: CannRelease | None = None
+    origin: Origin | None = None
+    verdict: Verdict | None = None
+    stale: bool | None = None
+
+
+def matching(wanted: EntryFilter, version: str, fingerprints: Collection[str]) -> list[Any]:
+    given = wanted.model_dump(include=set(EntryFilter.model_fields) - {"stale"}, exclude_none=True)
+    conditions = [entries.c[name] == value for name, value in given.items()]
+    if wanted.stale is not None:
+        current = (entries.c.simulator_version == version) & entries.c.chip_fingerprint.in_(fingerprints)
+        stale = (entries.c.origin == "simulated") & ~current
+        conditions.append(stale if wanted.stale else ~stale)
+    return conditions
+
+
+def neighbours(op: str, chip: str, problem: Problem, limit: int) -> Any:
+    """The closest problems of the same type and layout that have a tiling other than the default."""
+    sizes = problem.model_dump(include={"m", "n", "k"})
+    kind = problem.model_dump(exclude=set(sizes)) | {"op": op, "chip": chip, "is_default": False}
+    distance: Any = sa.literal(1.0, sa.Double)
+    conditions = [entries.c[name] == value for name, value in kind.items()]
+    for name, size in sizes.items():
+        largest = sa.literal(size * NEAR_FACTOR, sa.BigInteger)
+        conditions.append(entries.c[name].between(-(-size // NEAR_FACTOR), largest))
+        # x + 1/x grows with |log x|, and not every SQLite has a logarithm.
+        ratio = sa.cast(entries.c[name], sa.Double) / float(size)
+        distance = distance * (ratio + 1.0 / ratio)
+    chosen = sa.select(entries.c.subject).where(*conditions).group_by(entries.c.subject)
+    return chosen.order_by(sa.func.min(distance), entries.c.subject).limit(limit)

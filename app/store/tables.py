@@ -1,0 +1,84 @@
+"""The registry's tables as they are today. A change here needs a migration."""
+
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+
+class UtcTime(sa.TypeDecorator[datetime]):
+    """SQLite has no time zones, so both databases hold UTC without one."""
+
+    impl = sa.DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+metadata = sa.MetaData()
+
+#: Rows are only ever added. `digest` makes adding the same fact twice harmless.
+entries = sa.Table(
+    "entries",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("digest", sa.Text, nullable=False, unique=True),
+    sa.Column("subject", sa.Text, nullable=False, index=True),
+    sa.Column("op", sa.Text, nullable=False),
+    sa.Column("chip", sa.Text, nullable=False),
+    sa.Column("m", sa.Integer, nullable=False),
+    sa.Column("n", sa.Integer, nullable=False),
+    sa.Column("k", sa.Integer, nullable=False),
+    sa.Column("dtype", sa.Text, nullable=False),
+    sa.Column("trans_a", sa.Boolean, nullable=False),
+    sa.Column("trans_b", sa.Boolean, nullable=False),
+    sa.Column("format_b", sa.Text, nullable=False),
+    sa.Column("bias", sa.Boolean, nullable=False),
+    sa.Column("tiling", sa.JSON, nullable=False),
+    sa.Column("time_us", sa.Double),
+    sa.Column("origin", sa.Text, nullable=False),
+    sa.Column("cann", sa.Text),
+    sa.Column("cache", sa.Text),
+    sa.Column("is_default", sa.Boolean, nullable=False),
+    sa.Column("verdict", sa.Text),
+    sa.Column("default_time_us", sa.Double),
+    sa.Column("outcome", sa.Text),
+    sa.Column("simulator_version", sa.Text),
+    sa.Column("chip_fingerprint", sa.Text),
+    sa.Column("settings", sa.JSON(none_as_null=True)),
+    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("bank_key", sa.JSON(none_as_null=True)),
+    sa.Column("search", sa.Text),
+    sa.Column("created_at", UtcTime, nullable=False),
+    sa.Index("ix_entries_size", "chip", "op", "m", "n", "k"),
+)
+
+#: Finished tasks of `tune` and of jobs. A task whose key is here is never run again.
+searches = sa.Table(
+    "searches",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("task", sa.JSON, nullable=False),
+    sa.Column("results", sa.JSON, nullable=False),
+    sa.Column("created_at", UtcTime, nullable=False),
+)
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("status", sa.Text, nullable=False, index=True),
+    sa.Column("error", sa.Text),
+    sa.Column("done", sa.Integer, nullable=False),
+    sa.Column("total", sa.Integer, nullable=False),
+    sa.Column("idempotency_key", sa.Text, unique=True),
+    sa.Column("request_digest", sa.Text, nullable=False),
+    sa.Column("work", sa.Text, nullable=False),
+    sa.Column("report", sa.Text),
+    sa.Column("created_at", UtcTime, nullable=False),
+    sa.Column("finished_at", UtcTime),
+)
