@@ -1,11 +1,12 @@
 """What an op type provides so that every command, route and page can tune it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from tiling.problem import Problem, Target
+from tiling.space import Family, family_of_choices
 
 if TYPE_CHECKING:
     from simulator import Launch
@@ -60,3 +61,20 @@ class OpType(ABC, Generic[T]):
     def caveats(self, tiling: T, problem: Problem, target: Target) -> list[str]:
         """Reasons to trust the simulated time less, such as a kernel with no device timings."""
         return []
+
+    def choices(self, problem: Problem, target: Target) -> Mapping[str, Sequence[Any]]:
+        """The values to search for some fields, the two that matter most first. `complete` gives the rest."""
+        return {}
+
+    def space(self, problem: Problem, target: Target) -> list[Family[T]]:
+        """The tilings to search. Override this where `choices` cannot describe them."""
+        default, choices = self.default(problem, target).tiling, self.choices(problem, target)
+        return [family_of_choices(choices, default, lambda point: self.complete(point, problem, target))]
+
+    def splits_k(self, tiling: T) -> bool:
+        """Whether the order of summation depends on the tiling, so that `--no-split-k` rules it out."""
+        return False
+
+    def paste(self, tiling: T, problem: Problem, target: Target) -> str:
+        """The lines that put this tiling into a user's own source, if it is applied that way."""
+        return ""

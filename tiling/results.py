@@ -18,6 +18,8 @@ class Candidate(BaseModel):
     tiling: dict[str, Any]
     time_us: float
     origin: Origin = "simulated"
+    #: Source lines that apply it, for an op type that has no bank.
+    paste: str = ""
 
 
 class TuneResult(BaseModel):
