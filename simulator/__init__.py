@@ -2,6 +2,21 @@
 
 from simulator.chips import Chip, get_chip, list_chips, load_chip
 from simulator.errors import TilewrightError
+from simulator.program import Launch, Program
+from simulator.run import MAX_INSTRUCTIONS, VERSION, prepare, simulate
 from simulator.timing import Timing
 
-__all__ = ["Chip", "TilewrightError", "Timing", "get_chip", "list_chips", "load_chip"]
+__all__ = [
+    "MAX_INSTRUCTIONS",
+    "VERSION",
+    "Chip",
+    "Launch",
+    "Program",
+    "TilewrightError",
+    "Timing",
+    "get_chip",
+    "list_chips",
+    "load_chip",
+    "prepare",
+    "simulate",
+]

@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from simulator.errors import ChipError
 _FILES = Path(__file__).with_name("chip_files")
 _MAX_FILE_BYTES = 1 << 20
 _SOC_PREFIX = "Ascend"
+_PERTURBATIONS = 8
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,31 @@ class Chip:
     def __hash__(self) -> int:
         return hash(self.fingerprint)
 
+    @cached_property
+    def _values(self) -> dict[str, float]:
+        return {c.name: c.value for c in self.constants}
+
     def constant(self, name: str) -> float:
-        return next(c.value for c in self.constants if c.name == name)
+        return self._values[name]
+
+    def perturbed(self) -> list["Chip"]:
+        """This chip with its fitted constants moved by their uncertainty, in eight fixed ways.
+
+        Each constant goes up in four and down in the other four, and no two go together in all.
+        """
+        fitted = [c for c in self.constants if c.fitted]
+        halves = list(combinations(range(_PERTURBATIONS), _PERTURBATIONS // 2))
+        # Taking every other one never takes a half and its complement, which would move two as one.
+        ups = (halves[::2] * len(fitted))[: len(fitted)]
+        return [
+            self.with_constants(
+                {
+                    c.name: c.value * math.exp(c.uncertainty if way in up else -c.uncertainty)
+                    for c, up in zip(fitted, ups, strict=True)
+                }
+            )
+            for way in range(_PERTURBATIONS)
+        ]
 
     def with_constants(self, values: Mapping[str, float]) -> "Chip":
         changed = (replace(c, value=float(values.get(c.name, c.value))) for c in self.constants)
@@ -109,6 +134,11 @@ def load_chip(name_or_file: str | Path) -> Chip:
         return _refine(get_chip(str(document["base"])), document)
     except (OSError, ValueError, RecursionError, ChipError) as error:
         raise ChipError(f"chip file {path}: {error}") from None
+
+
+@cache
+def constant_names() -> list[str]:
+    return list(_read(_FILES / "core.toml")["constants"])
 
 
 @cache

@@ -1,0 +1,84 @@
+"""The time of work that stays on a core: moves between buffers, vector arithmetic and MMAD."""
+
+from simulator.engine.jit import inlined
+from simulator.engine.layout import (
+    CHANGES_LAYOUT,
+    CUBE,
+    L0A,
+    L0B,
+    L1,
+    MACS,
+    MMAD_RING,
+    PIPES,
+    UB,
+    UNIT_FLAG,
+    Array,
+    Record,
+)
+
+# Bus widths in bytes a cycle, from the Ascend C manual.
+_INTO_L0A, _INTO_L0B, _INTO_L1, _INTO_TABLES, _VECTOR_WIDTH = 256, 128, 128, 32, 256
+#: MMADs on fewer fractals of output than this need a pipe barrier between them.
+_PIPELINED_FRACTALS = 10
+_PIPE_COUNT = len(PIPES)
+
+
+@inlined
+def finish_time(core: Record) -> float:
+    """When all that the core has issued is done."""
+    done: float = core.scalar
+    for pipe in range(_PIPE_COUNT):
+        done = max(done, core.free[pipe])
+    return done
+
+
+@inlined
+def move(
+    chip: Record, core: Record, instruction: Record, r: Array, dst: Record, src: Record, src2: Record
+) -> None:
+    rows, row_bytes = r[instruction.rows], r[instruction.cols] * int(instruction.element_bytes)
+    space, pipe = instruction.space, instruction.pipe
+    start = max(max(core.scalar, core.free[pipe]), max(src.ready, dst.free))
+    if space == L0A or space == L0B:  # noqa: SIM109  (Numba would loop over a tuple)
+        size = ((rows + 15) & -16) * ((row_bytes + 31) & -32)
+        per_byte = 1 / _INTO_L0A if space == L0A else 1 / _INTO_L0B
+        cycles = size * per_byte * chip.l0_load_slowdown + chip.l0_load_cycles
+    elif space == UB:
+        start = max(start, src2.ready)
+        cycles = chip.vector_cycles + rows * row_bytes / _VECTOR_WIDTH
+        if instruction.traits & CHANGES_LAYOUT:
+            cycles += rows * (chip.relayout_row_cycles + row_bytes / chip.relayout_bytes_per_cycle)
+        src2.free = max(src2.free, start + cycles)
+    else:
+        cycles = chip.l0_load_cycles + rows * row_bytes / (_INTO_L1 if space == L1 else _INTO_TABLES)
+    end = start + cycles
+    src.free = max(src.free, end)
+    dst.ready = dst.free = end
+    core.started, core.ended, core.free[pipe] = start, end, end
+    core.counters[pipe] += cycles
+
+
+@inlined
+def mmad(
+    chip: Record, core: Record, instruction: Record, r: Array, dst: Record, a: Record, b: Record
+) -> None:
+    size = int(instruction.element_bytes)
+    fractals = ((r[instruction.rows] + 15) >> 4) * ((r[instruction.cols] + 15) >> 4)
+    depth = (r[instruction.a] * size + 31) >> 5
+    cycles = fractals * depth * (2 if size == 4 else 1) + chip.mmad_cycles
+    if fractals < _PIPELINED_FRACTALS:
+        cycles += chip.mmad_latency
+    start = max(max(core.scalar, core.free[CUBE]), max(a.ready, b.ready), dst.free)
+    end = start + cycles
+    if instruction.traits & UNIT_FLAG:
+        end = max(end, dst.drained)
+    dst.begun, dst.ready = start + chip.mmad_latency, end + chip.mmad_latency
+    a.free = b.free = end + chip.l0_release_cycles
+    core.started, core.ended, core.free[CUBE] = start, end, end
+    core.counters[CUBE] += cycles
+    core.counters[MACS] += fractals * depth * (8192 if size == 1 else 4096 if size == 2 else 2048)
+    # The instruction queues are finite, so the scalar unit gets only so many MMADs ahead of the cube.
+    core.mmad_starts[core.mmads & (MMAD_RING - 1)] = start
+    ahead = min(int(chip.queued_mmads), MMAD_RING - 1)
+    core.scalar = max(core.scalar, core.mmad_starts[(core.mmads - ahead) & (MMAD_RING - 1)])
+    core.mmads += 1

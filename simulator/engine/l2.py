@@ -1,0 +1,122 @@
+"""The shared L2 cache: least recently used, tracked in rectangles of each tensor.
+
+Whether a rectangle is still cached follows from its reuse distance: the bytes of distinct data touched since
+it last was. Time is cut into epochs so that the distance is a table look-up.
+"""
+
+from simulator.engine.jit import compiled, inlined
+from simulator.engine.layout import CELLS_PER_TENSOR, EPOCH_RING, Array, Record
+
+_EPOCHS_PER_CAPACITY = 32
+_SMALLEST_CELL_BYTES = 8192
+_UNTOUCHED = -1
+
+
+@inlined
+def touch(
+    machine: Record,
+    chip: Record,
+    tensor: Record,
+    cells: Array,
+    top: int,
+    left: int,
+    rows: int,
+    cols: int,
+    arrives: float,
+) -> float:
+    """Use a rectangle, and return the bytes that miss. Those are in L2 from `arrives` on.
+
+    `machine.arrives` becomes the time by which other cores' misses will have brought in the rest.
+    """
+    scale = 1.0
+    if left + cols > tensor.cols > 0:
+        # A flat run of elements, which wraps round the rows.
+        top, elements = top + left // tensor.cols, rows * cols
+        left, cols, rows = 0, tensor.cols, -(-elements // tensor.cols)
+        scale = elements / (rows * cols)
+    bottom, right = min(top + rows, tensor.rows), min(left + cols, tensor.cols)
+    machine.arrives = 0.0
+    if top < 0 or left < 0 or bottom <= top or right <= left:
+        return 0.0
+    if tensor.cell_rows == 0:
+        _lay_out_cells(machine, tensor, cells, bottom - top, right - left)
+    height, width = tensor.cell_rows, tensor.cell_cols
+    missing = 0.0
+    down, first_across = top // height, left // width
+    while down * height < bottom:
+        y, across = down * height, first_across
+        while across * width < right:
+            x = across * width
+            cell = cells[tensor.first_cell + down * tensor.cells_across + across]
+            if cell.epoch != machine.epoch:
+                area = min(height, tensor.rows - y) * min(width, tensor.cols - x)
+                _promote(machine, chip, cell, float(area * tensor.element_bytes))
+            if cell.absent > 0.0:
+                overlap = (min(bottom, y + height) - max(top, y)) * (min(right, x + width) - max(left, x))
+                taken = min(cell.absent, overlap * tensor.element_bytes * scale)
+                cell.absent -= taken
+                cell.arrives = arrives
+                missing += taken
+            else:
+                machine.arrives = max(machine.arrives, cell.arrives)
+            across += 1
+        down += 1
+    return missing
+
+
+@compiled
+def _lay_out_cells(machine: Record, tensor: Record, cells: Array, height: int, width: int) -> None:
+    """Cells take the shape of the tensor's first access, so that most accesses touch just one."""
+    while height < tensor.rows or width < tensor.cols:
+        count = -(-tensor.rows // height) * -(-tensor.cols // width)
+        if count <= CELLS_PER_TENSOR and height * width * tensor.element_bytes >= _SMALLEST_CELL_BYTES:
+            break
+        if width >= tensor.cols or (height < tensor.rows and height < width):
+            height *= 2
+        else:
+            width *= 2
+    tensor.cell_rows, tensor.cell_cols = height, width
+    tensor.cells_across = -(-tensor.cols // width)
+    tensor.first_cell = machine.cells
+    machine.cells += -(-tensor.rows // height) * tensor.cells_across
+    for number in range(tensor.first_cell, machine.cells):
+        cell = cells[number]
+        cell.epoch, cell.absent, cell.arrives = _UNTOUCHED, 0.0, 0.0
+
+
+@inlined
+def _promote(machine: Record, chip: Record, cell: Record, size: float) -> None:
+    if cell.epoch == _UNTOUCHED:
+        # In a benchmark loop, all of the kernel's data has been touched since the last run used this cell.
+        lost = _evicted_share(chip, machine.footprint) if machine.warm else 1.0
+    else:
+        bucket = max(cell.epoch, machine.epoch - EPOCH_RING + 1) & (EPOCH_RING - 1)
+        lost = _evicted_share(chip, machine.epoch_depth[bucket] + machine.promoted)
+        machine.epoch_bytes[bucket] -= size
+    cell.absent = max(cell.absent, lost * size)
+    cell.epoch = machine.epoch
+    machine.epoch_bytes[machine.epoch & (EPOCH_RING - 1)] += size
+    machine.promoted += size
+    if machine.promoted * _EPOCHS_PER_CAPACITY >= chip.l2_bytes:
+        _next_epoch(machine)
+
+
+@inlined
+def _evicted_share(chip: Record, distance: float) -> float:
+    """Sets fill unevenly, so eviction sets in over a range of distances and not at one."""
+    share: float = 0.5 + (distance / chip.l2_bytes - chip.l2_usable_share) / chip.l2_eviction_spread
+    return min(1.0, max(0.0, share))
+
+
+@compiled
+def _next_epoch(machine: Record) -> None:
+    machine.epoch += 1
+    machine.promoted = 0.0
+    newest = machine.epoch & (EPOCH_RING - 1)
+    machine.epoch_bytes[(newest + 1) & (EPOCH_RING - 1)] += machine.epoch_bytes[newest]
+    machine.epoch_bytes[newest] = 0.0
+    depth = 0.0
+    for age in range(1, min(machine.epoch + 1, EPOCH_RING)):
+        bucket = (newest - age) & (EPOCH_RING - 1)
+        machine.epoch_depth[bucket] = depth + 0.5 * machine.epoch_bytes[bucket]
+        depth += machine.epoch_bytes[bucket]

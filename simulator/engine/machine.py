@@ -1,0 +1,150 @@
+"""Setting up one run of the engine, and turning its faults into errors."""
+
+import threading
+from functools import lru_cache
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from simulator.chips import Chip
+from simulator.engine import interpreter, layout
+from simulator.engine.assemble import Bytecode, assemble
+from simulator.engine.layout import Array, State
+from simulator.errors import DeadlockError, KernelError, LimitError
+from simulator.lang.memory import Buffer
+from simulator.program import MAX_SLOTS, SIGNAL_FLAGS, SPACES, Instruction, Launch, Loop, Program
+from simulator.timing import CacheState
+
+_bytecodes: WeakKeyDictionary[Program, dict[bool, Bytecode]] = WeakKeyDictionary()
+_scratch = threading.local()
+_NO_LOG = np.empty(0, layout.LOG_ENTRY), np.empty(0, np.int64)
+_CORES_NAMED = 6
+
+
+def bytecode_of(program: Program, *, logging: bool = False) -> Bytecode:
+    known = _bytecodes.get(program) or _bytecodes.setdefault(program, {})
+    if logging not in known:
+        known[logging] = assemble(program, logging=logging)
+    return known[logging]
+
+
+def run(
+    launch: Launch,
+    chip: Chip,
+    cache: CacheState,
+    *,
+    max_instructions: int,
+    quick: bool = False,
+    logging: bool = False,
+    log: tuple[Array, Array] = _NO_LOG,
+) -> State:
+    """Run to the end and return the final state, which is valid until this thread's next run."""
+    if not 1 <= launch.cores <= chip.cube_cores:
+        raise KernelError(f"a launch needs 1 to {chip.cube_cores} cores on {chip.name}, not {launch.cores}")
+    if launch.least_instructions > max_instructions:
+        raise _too_long(f"at least {launch.least_instructions:,}", max_instructions)
+    bytecode = bytecode_of(launch.program, logging=logging)
+    vector_cores = 2 * launch.cores * bytecode.uses_vector_cores
+    state = _fresh_state(bytecode, launch, chip, launch.cores + vector_cores, log)
+    machine = state.machine
+    machine["cube_cores"], machine["vector_cores"] = launch.cores, vector_cores
+    machine["warm"], machine["quick"], machine["max_instructions"] = cache == "warm", quick, max_instructions
+    stopped = interpreter.run(*state)
+    if stopped != layout.FINISHED:
+        raise _fault(stopped, state, bytecode, chip)
+    return state
+
+
+def core_name(number: int, cube_cores: int) -> str:
+    return f"cube core {number}" if number < cube_cores else f"vector core {number - cube_cores}"
+
+
+def _fresh_state(
+    bytecode: Bytecode, launch: Launch, chip: Chip, cores: int, log: tuple[Array, Array]
+) -> State:
+    program = launch.program
+    registers = np.empty((cores, len(bytecode.registers)), np.int64)
+    registers[0] = bytecode.registers
+    try:
+        values = [launch.values[name] for name in program.symbols]
+        registers[0, layout.FIRST_SYMBOL : layout.FIRST_SYMBOL + len(values)] = values
+    except KeyError as missing:
+        raise KernelError(f"kernel {program.name} needs a value for its symbol {missing}") from None
+    except (OverflowError, TypeError, ValueError):
+        raise KernelError(f"the symbols of kernel {program.name} must be 64-bit integers") from None
+    return State(
+        # The engine keeps memos in the code, and threads must not share them.
+        bytecode.code.view(np.uint8).copy().view(layout.INSTRUCTION),
+        bytecode.entries,
+        bytecode.logged_registers,
+        *_chip_arrays(chip),
+        np.zeros(1, layout.MACHINE),
+        np.zeros(cores, layout.CORE),
+        registers,
+        np.zeros((cores, bytecode.slots), layout.SLOT),
+        np.zeros(len(program.tensors), layout.TENSOR_STATE),
+        _cells(len(program.tensors) * layout.CELLS_PER_TENSOR),
+        np.empty(1 << cores.bit_length(), np.int64),
+        np.empty((cores * bytecode.uses_vector_cores, 2 * SIGNAL_FLAGS, layout.SIGNAL_RING)),
+        np.zeros(layout.TASK_KINDS, layout.TASK_KIND),
+        *log,
+    )
+
+
+def _cells(count: int) -> Array:
+    """Kept between runs, as fresh pages would cost more than a small simulation."""
+    if len(getattr(_scratch, "cells", ())) <= count:
+        _scratch.cells = np.empty(count + 1, layout.CELL)
+    return _scratch.cells
+
+
+@lru_cache(maxsize=256)
+def _chip_arrays(chip: Chip) -> tuple[Array, Array]:
+    constants = [constant.value for constant in chip.constants]
+    per_cycle = 1e3 / chip.clock_mhz
+    rates = chip.memory_gb_per_s * per_cycle, chip.l2_gb_per_s * per_cycle
+    room = [getattr(chip, size) for size in SPACES.values()]
+    return np.array([(*constants, *rates, chip.l2_bytes, room)], layout.CHIP), np.array(constants)
+
+
+def _too_long(needed: str, limit: int) -> LimitError:
+    return LimitError(f"the simulation needs {needed} instructions; the limit is {limit:,}")
+
+
+def _fault(stopped: int, state: State, bytecode: Bytecode, chip: Chip) -> Exception:
+    machine = state.machine[0]
+    if stopped == layout.DEADLOCK:
+        return DeadlockError(f"deadlock: {_waiting_cores(state, bytecode)}")
+    if stopped == layout.TOO_LONG:
+        return _too_long("more", int(machine.max_instructions))
+    origin, value = bytecode.origins[machine.fault_pc], int(machine.fault_value)
+    assert isinstance(origin, Buffer | Loop | Instruction)
+    if isinstance(origin, Buffer):
+        count = int(state.registers[0, bytecode.code[machine.fault_pc].b])
+        problem = (
+            f"{origin.space} needs {value:,} bytes with buffer {origin.name}, "
+            f"has {getattr(chip, SPACES[origin.space]):,}"
+            if 1 <= count <= MAX_SLOTS
+            else f"buffer {origin.name} must have 1 to {MAX_SLOTS} slots, not {count}"
+        )
+    elif isinstance(origin, Loop):
+        problem = f"the step of loop {origin.name} must be positive, not {value}"
+    else:
+        problem = f"flags run from 0 to {SIGNAL_FLAGS - 1}, not {value}"
+    return KernelError(f"{origin.line}: {problem}")
+
+
+def _waiting_cores(state: State, bytecode: Bytecode) -> str:
+    stuck: dict[str, list[str]] = {}
+    for number, core in enumerate(state.cores):
+        origin = bytecode.origins[core.pc]
+        if core.stopped != layout.FINISHED and isinstance(origin, Instruction):
+            flag = "" if origin.name == "barrier" else state.registers[number, bytecode.code[core.pc].a]
+            place = f"{origin.name}({flag}) at {origin.line}"
+            stuck.setdefault(place, []).append(core_name(number, state.machine[0].cube_cores))
+    return "; ".join(f"{_some_of(names)} stuck in {place}" for place, names in stuck.items())
+
+
+def _some_of(names: list[str]) -> str:
+    rest = len(names) - _CORES_NAMED
+    return ", ".join(names[:_CORES_NAMED]) + (f" and {rest} more" if rest > 0 else "")

@@ -1,0 +1,92 @@
+"""Timing a launch."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from simulator.chips import Chip
+from simulator.program import PIPES, SPACES, Launch
+from simulator.timing import CacheState, Timing
+
+if TYPE_CHECKING:
+    from simulator.engine.layout import State
+
+#: Goes up when a change to the engine or the shipped kernels moves simulated times.
+VERSION = "1"
+#: About ten seconds of work.
+MAX_INSTRUCTIONS = 1_000_000_000
+
+_CUBE_RATIOS = {"mac": "CUBE", "scalar": "SCALAR", "mte1": "MTE1", "mte2": "MTE2", "fixpipe": "FIXP"}
+_VECTOR_RATIOS = {"vec": "VECTOR", "scalar": "SCALAR", "mte2": "MTE2", "mte3": "MTE3"}
+_RATIOS = [
+    [(f"{kind}_{name}_ratio", PIPES.index(pipe)) for name, pipe in names.items()]
+    for kind, names in (("aic", _CUBE_RATIOS), ("aiv", _VECTOR_RATIOS))
+]
+
+
+def simulate(
+    launch: Launch,
+    chip: Chip,
+    cache: CacheState = "cold",
+    *,
+    quick: bool = False,
+    max_instructions: int = MAX_INSTRUCTIONS,
+) -> Timing:
+    """Time one launch. `quick` stops simulating each `task()` once its time has settled."""
+    from simulator.engine.machine import run
+
+    return summarise(run(launch, chip, cache, quick=quick, max_instructions=max_instructions), chip)
+
+
+def prepare(on_compile: Callable[[], None] | None = None) -> None:
+    """Load the engine from its disk cache, or else call `on_compile` and compile it.
+
+    `simulate` does this by itself. Call it before starting workers, so that they do not all compile.
+    """
+    from numba.core import event
+
+    from simulator.chips import get_chip
+    from simulator.lang import kernel
+
+    pending = [on_compile] if on_compile else []
+
+    class Notice(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            if pending:
+                pending.pop()()
+
+        def on_end(self, _: object) -> None:
+            """Numba requires it."""
+
+    with event.install_listener("numba:compile", Notice()):
+        simulate(kernel(lambda symbols: None)().bind(1), get_chip("910B3"))
+
+
+def summarise(state: "State", chip: Chip) -> Timing:
+    from simulator.engine.layout import EVICTED, MACS, MISSED, READ, WRITTEN
+
+    machine, counters = state.machine, state.cores["counters"]
+    cubes = machine["cube_cores"].item()
+    ends = state.cores["ended"].tolist()
+    launch_us = chip.constant("launch_us") + chip.constant("launch_per_core_us") * cubes
+    ratios: dict[str, float] = {}
+    for names, kind in zip(_RATIOS, (slice(cubes), slice(cubes, None)), strict=True):
+        if ends[kind]:
+            busy, total = counters[kind].sum(axis=0).tolist(), sum(ends[kind]) or 1.0
+            ratios.update((name, min(busy[pipe] / total, 1.0)) for name, pipe in names)
+    if len(ends) > cubes:
+        launch_us += chip.constant("vector_launch_us")
+    totals = counters.sum(axis=0).tolist()
+    return Timing(
+        time_us=launch_us + max(ends) / chip.clock_mhz,
+        launch_us=launch_us,
+        core_times_us=tuple(end / chip.clock_mhz for end in ends[:cubes]),
+        working_cores=int((state.cores["mmads"] > 0).sum()),
+        ratios=ratios,
+        read_bytes=round(totals[READ]),
+        written_bytes=round(totals[WRITTEN]),
+        memory_bytes=round(totals[MISSED] + totals[EVICTED]),
+        l2_hit_rate=1.0 - totals[MISSED] / totals[READ] if totals[READ] else 1.0,
+        issued_macs=round(totals[MACS]),
+        buffer_bytes=dict(zip(SPACES, machine["reserved"][0].tolist(), strict=True)),
+        instructions=machine["instructions"].item(),
+    )
