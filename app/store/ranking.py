@@ -27,7 +27,8 @@ def ranked(entries: Sequence[Entry], cann: CannRelease, cache: CacheState) -> li
         other_release = entry.cann not in (cann, None)
         return _standing(entry), other_release, entry.cache not in (cache, None), time_us, -entry.id
 
-    return sorted((entry for entry in current if entry.tiling not in barred or entry.is_default), key=order)
+    trusted = (entry for entry in current if entry.verdict != "uncertain" and entry.tiling not in barred)
+    return sorted(trusted, key=order)
 
 
 def rejections(entries: Sequence[Entry]) -> list[tuple[Entry, str]]:

@@ -67,9 +67,13 @@ class Store:
 
     def add_doubts(self, results: Iterable[TuneResult]) -> None:
         """Record the gains that a profile has put in doubt, so that the registry's banks leave them out."""
-        doubted = (result for result in results if result.verdict == "uncertain" and result.measured_us)
-        facts = (fact for result in doubted if (fact := fact_of(result)))
-        self.add(fact.model_copy(update={"source": "a profile's own time disagrees"}) for fact in facts)
+        doubts = []
+        for result in results:
+            fact = fact_of(result) if result.verdict == "uncertain" else None
+            known = self.entries_for(fact.op, fact.chip, fact.problem) if fact else []
+            if fact and any(entry.verdict == "faster" and entry.tiling == fact.tiling for entry in known):
+                doubts.append(fact.model_copy(update={"source": result.reason[:500]}))
+        self.add(doubts)
 
     def add_search(self, task: "Task", results: Sequence[TuneResult]) -> None:
         """Store a finished task and its entries together, so that a kill leaves both or neither."""

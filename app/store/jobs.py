@@ -1,0 +1,93 @@
+"""The record of tuning jobs. Their finished shapes are in the searches table, not here."""
+
+import secrets
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+
+from app.store.database import insert_new
+from app.store.tables import jobs
+from tiling.results import TuneReport
+
+Status = Literal["queued", "running", "done", "failed", "cancelled"]
+UNFINISHED: tuple[Status, ...] = ("queued", "running")
+
+
+class Progress(BaseModel):
+    """Counted in searches. Problems that share a bank key take one search together."""
+
+    done: int
+    total: int
+
+
+class JobSummary(BaseModel):
+    id: str
+    name: str
+    status: Status
+    progress: Progress
+    error: str | None = Field(description="Why the job failed.")
+    created_at: datetime
+    finished_at: datetime | None
+
+
+_SUMMARIES = sa.select(*jobs.c["id", "name", "status", "done", "total", "error", "created_at", "finished_at"])
+
+
+class JobRecords:
+    def __init__(self, engine: sa.Engine) -> None:
+        self._engine = engine
+
+    def add(self, name: str, work: str, total: int, digest: str, idempotency_key: str | None) -> str | None:
+        """The new job's id, or None if the key is taken."""
+        job_id = secrets.token_hex(8)
+        row = {"id": job_id, "name": name, "status": "queued", "done": 0, "total": total, "work": work}
+        row |= {"request_digest": digest, "idempotency_key": idempotency_key, "created_at": datetime.now(UTC)}
+        with self._engine.begin() as connection:
+            return job_id if insert_new(connection, jobs, [row]) else None
+
+    def with_key(self, idempotency_key: str) -> tuple[str, str] | None:
+        """The id and the request's digest of the job that was sent with this key."""
+        query = sa.select(jobs.c.id, jobs.c.request_digest).where(jobs.c.idempotency_key == idempotency_key)
+        return next(((row.id, row.request_digest) for row in self._rows(query)), None)
+
+    def get(self, job_id: str) -> JobSummary | None:
+        return next(map(_summary, self._rows(_SUMMARIES.where(jobs.c.id == job_id))), None)
+
+    def page(self, status: Status | None, limit: int, offset: int = 0) -> tuple[list[JobSummary], int]:
+        """Some jobs, newest first, and how many there are."""
+        wanted = [jobs.c.status == status] if status else []
+        query = _SUMMARIES.where(*wanted).order_by(jobs.c.created_at.desc()).limit(limit).offset(offset)
+        [(total,)] = self._rows(sa.select(sa.func.count()).select_from(jobs).where(*wanted))
+        return [_summary(row) for row in self._rows(query)], total
+
+    def unfinished(self) -> list[tuple[str, str]]:
+        """The id and the work of each job that has not ended, oldest first."""
+        query = sa.select(jobs.c.id, jobs.c.work).where(jobs.c.status.in_(UNFINISHED))
+        return [(row.id, row.work) for row in self._rows(query.order_by(jobs.c.created_at))]
+
+    def report(self, job_id: str) -> TuneReport | None:
+        """The results of a job that has ended."""
+        rows = self._rows(sa.select(jobs.c.report).where(jobs.c.id == job_id))
+        return next((TuneReport.model_validate_json(row.report) for row in rows if row.report), None)
+
+    def advance(self, job_id: str, done: int) -> None:
+        self._change(job_id, status="running", done=done)
+
+    def end(self, job_id: str, status: Status, report: TuneReport, done: int, error: str | None = None) -> None:
+        ending = {"report": report.model_dump_json(), "error": error, "finished_at": datetime.now(UTC)}
+        self._change(job_id, status=status, done=done, **ending)
+
+    def _change(self, job_id: str, **values: Any) -> None:
+        with self._engine.begin() as connection:
+            unfinished = jobs.update().where(jobs.c.id == job_id, jobs.c.status.in_(UNFINISHED))
+            connection.execute(unfinished.values(values))
+
+    def _rows(self, query: Any) -> list[Any]:
+        with self._engine.connect() as connection:
+            return list(connection.execute(query))
+
+
+def _summary(row: Any) -> JobSummary:
+    return JobSummary(**row._asdict(), progress=Progress(done=row.done, total=row.total))
