@@ -1,11 +1,12 @@
 """What an op type provides so that every command, route and page can tune it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from tiling.problem import Problem, Target
+from tiling.workload import Reach
 from tiling.space import Family, family_of_choices
 
 if TYPE_CHECKING:
@@ -78,3 +79,37 @@ class OpType(ABC, Generic[T]):
     def paste(self, tiling: T, problem: Problem, target: Target) -> str:
         """The lines that put this tiling into a user's own source, if it is applied that way."""
         return ""
+
+    def row_translator(
+        self, columns: Sequence[str]
+    ) -> Callable[[Mapping[str, str]], Mapping[str, str]] | None:
+        """If these are the columns of this op type's own tools, what turns such a row into one of ours.
+
+        Names hold only lower-case letters and digits, as in `timeus`. An InputError skips the row.
+        """
+        return None
+
+    def variant(self, tiling: T) -> str:
+        """The kernel that the tiling selects, in a few words."""
+        return self.name
+
+    def reach(self, problem: Problem, target: Target) -> Reach:
+        """Whether a framework's call runs this op type, as far as published routing rules settle it."""
+        return "unknown"
+
+    def bank_key(self, problem: Problem) -> Hashable | None:
+        """The key of the problem in a CANN bank, or None. Problems with equal keys share one tiling."""
+        return None
+
+    def check_record(self, tiling: T, problem: Problem, target: Target) -> list[Violation]:
+        """Every rule that the tiling breaks as a bank record, for any size under the problem's key."""
+        return self.check(tiling, problem, target)
+
+    def export_refusal(
+        self, tiling: T, problem: Problem, target: Target, *, portable: bool = True
+    ) -> str | None:
+        """Why we must not hand this tiling to a user, or None.
+
+        A `portable` tiling runs on every CANN release; any other need only run on the target's.
+        """
+        return "; ".join(v.message for v in self.check_record(tiling, problem, target)) or None

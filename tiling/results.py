@@ -2,10 +2,11 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
 from simulator.timing import CacheState
 from tiling.problem import CannRelease, Problem
+from tiling.totals import Total, totals
 from tiling.workload import Reach, Skipped
 
 Verdict = Literal["faster", "keep_default", "uncertain", "unsupported"]
@@ -49,6 +50,8 @@ class TuneResult(BaseModel):
     best: Candidate | None = None
     #: The best few distinct tilings, fastest first, for a trial on a device.
     candidates: list[Candidate] = []
+    #: Tilings that a device showed to be slower, wrong or without effect. They are never exported.
+    rejected: list[dict[str, Any]] = []
     #: (tilings simulated, best time so far) at each improvement.
     progress: list[tuple[int, float]] = []
     notes: list[str] = []
@@ -62,3 +65,8 @@ class TuneReport(BaseModel):
     results: list[TuneResult]
     skipped: list[Skipped] = []
     notes: list[str] = []
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def totals(self) -> list[Total]:
+        return totals(self.results)

@@ -1,11 +1,14 @@
 """What every reader of users' files produces."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel
 
 from tiling.problem import Problem, Target
+
+if TYPE_CHECKING:
+    from tiling.workloads.model import Model
 
 DEFAULT_OP = "MatMulV3"
 
@@ -54,6 +57,8 @@ class Workload:
     entries: list[Shape | Skipped] = field(default_factory=list)
     #: Remarks on the input as a whole.
     notes: list[str] = field(default_factory=list)
+    #: The models among the input, which advice can lay out at other degrees.
+    models: list["Model"] = field(default_factory=list)
 
     @property
     def shapes(self) -> list[Shape]:

@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from app.cli.shapes import shapes
 from simulator.errors import TilewrightError
 
 cli = typer.Typer(
@@ -12,6 +13,7 @@ cli = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+cli.command()(shapes)
 
 
 def main() -> None:

@@ -1,0 +1,165 @@
+"""The arguments and options that several commands share."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import typer
+
+from simulator.chips import load_chip
+from simulator.errors import TilewrightError
+from tiling import registry
+from tiling.problem import DEFAULT_CANN
+from tiling.workload import DEFAULT_OP, Workload
+from tiling.workloads import WorkloadOptions, parse_tokens, read_workload
+from tiling.workloads.cells import parse_cache, parse_cann, parse_dtype, parse_format
+
+_TARGET, _PROBLEM, _MODEL = "Target", "Problem (a file's own columns win)", "Model configs"
+
+
+def option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take a dataclass of options as one parameter. Typer sees the fields in its place."""
+    own = inspect.signature(command).parameters
+    groups = {name: p.annotation for name, p in own.items() if dataclasses.is_dataclass(p.annotation)}
+    flat = [
+        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for name in own
+        for parameter in (_parameters(groups[name]) if name in groups else [own[name]])
+    ]
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        built = {name: _build(group, values) for name, group in groups.items()}
+        command(**values, **built)
+
+    vars(run)["__signature__"] = inspect.Signature(flat)
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return run
+
+
+def _parameters(group: Any) -> list[inspect.Parameter]:
+    return list(inspect.signature(group).parameters.values())
+
+
+def _build(group: Any, values: dict[str, Any]) -> Any:
+    return group(**{parameter.name: values.pop(parameter.name) for parameter in _parameters(group)})
+
+
+def checked(parse: Callable[[str], object]) -> Callable[[str | None], str | None]:
+    """An option's callback that makes a bad value wrong usage. It passes on the value's standard spelling."""
+
+    def check(text: str | None) -> str | None:
+        try:
+            value = text if text is None else parse(text.strip())
+        except TilewrightError as error:
+            raise typer.BadParameter(str(error)) from None
+        return value if isinstance(value, str) else text
+
+    return check
+
+
+def _option(name: str, panel: str, text: str, **settings: Any) -> Any:
+    return typer.Option(name, help=text, rich_help_panel=panel, **settings)
+
+
+Workloads = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="WORKLOAD...",
+        help="A shape typed as MxNxK, a shape list, a profile, a model's config.json, or a folder.",
+        show_default=False,
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+ChipOption = Annotated[
+    str | None, _option("--chip", _TARGET, "A chip such as 910B3, or a chip file.", metavar="NAME|FILE")
+]
+OpOption = Annotated[str, _option("--op", _TARGET, "The op type.", metavar="NAME")]
+CacheOption = Annotated[
+    str,
+    _option(
+        "--cache",
+        _TARGET,
+        "Operands come from memory, as in a model, or from L2, as in a benchmark loop.",
+        metavar="cold|warm",
+        callback=checked(parse_cache),
+    ),
+]
+CannOption = Annotated[
+    str,
+    _option("--cann", _TARGET, "8.1, 8.5, 9.0, 9.1 or 9.2.", metavar="RELEASE", callback=checked(parse_cann)),
+]
+_DType = Annotated[
+    str | None,
+    _option(
+        "--dtype",
+        _PROBLEM,
+        "fp16, bf16, fp32 or int8. Unless given: a model's own, else fp16.",
+        metavar="TYPE",
+        callback=checked(parse_dtype),
+    ),
+]
+_Format = Annotated[
+    str, _option("--format-b", _PROBLEM, "How B is stored.", metavar="ND|NZ", callback=checked(parse_format))
+]
+_Tokens = Annotated[
+    str | None,
+    _option(
+        "--tokens",
+        _MODEL,
+        "Tokens per step: a list (1,32,4096, the default) or a range (1:8, 16:256:16, 1:4096:x2).",
+        metavar="LIST",
+        callback=checked(parse_tokens),
+    ),
+]
+
+
+@dataclass(frozen=True)
+class TargetOptions:
+    chip: ChipOption = None
+    op: OpOption = DEFAULT_OP
+    cache: CacheOption = "cold"
+    cann: CannOption = DEFAULT_CANN
+
+    def resolve(self) -> WorkloadOptions:
+        return WorkloadOptions(
+            chip=None if self.chip is None else load_chip(self.chip),
+            op=registry.get_op(self.op).name,
+            cache=parse_cache(self.cache),
+            cann=parse_cann(self.cann),
+        )
+
+
+@dataclass(frozen=True)
+class ProblemOptions(TargetOptions):
+    dtype: _DType = None
+    trans_a: Annotated[bool, _option("--trans-a", _PROBLEM, "A is stored K by M.")] = False
+    trans_b: Annotated[bool, _option("--trans-b", _PROBLEM, "B is stored N by K, as a weight is.")] = False
+    format_b: _Format = "ND"
+    bias: Annotated[bool, _option("--bias", _PROBLEM, "Add a bias of length N.")] = False
+    tp: Annotated[int, _option("--tp", _MODEL, "Tensor-parallel degree.", min=1, metavar="N")] = 1
+    ep: Annotated[int, _option("--ep", _MODEL, "Expert-parallel degree.", min=1, metavar="N")] = 1
+    tokens: _Tokens = None
+    training: Annotated[bool, _option("--training", _MODEL, "Add both gradient products of each layer.")] = (
+        False
+    )
+
+    def resolve(self) -> WorkloadOptions:
+        return dataclasses.replace(
+            super().resolve(),
+            dtype=None if self.dtype is None else parse_dtype(self.dtype),
+            trans_a=self.trans_a,
+            trans_b=self.trans_b,
+            format_b=parse_format(self.format_b),
+            bias=self.bias,
+            tp=self.tp,
+            ep=self.ep,
+            tokens=() if self.tokens is None else parse_tokens(self.tokens),
+            training=self.training,
+        )
+
+    def read(self, workloads: Sequence[str], *, allow_empty: bool = False) -> Workload:
+        return read_workload(workloads, self.resolve(), allow_empty=allow_empty)

@@ -1,0 +1,48 @@
+"""Tables on the terminal. Users' text in them is never read as markup."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from tiling.workload import Skipped
+
+_MOST_SKIPPED = 1000
+
+
+def plain_console() -> Console:
+    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def print_table(console: Console, rows: Sequence[Mapping[str, str | Text]], words: Collection[str]) -> None:
+    """The `words` columns are set left and the others right. An empty column is dropped."""
+    columns = [name for name in rows[0] if any(row[name] for row in rows)]
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
+    for name in columns:
+        table.add_column(name, justify="left" if name in words else "right", no_wrap=True)
+    for row in rows:
+        table.add_row(*(Text.assemble(row[name]) for name in columns))
+    # A narrow terminal wraps the lines: cutting the cells would lose digits.
+    needed = console.measure(table, options=console.options.update_width(10_000)).maximum
+    Console(file=console.file, width=max(console.width, needed)).print(table)
+
+
+def print_row_notes(console: Console, notes: Iterable[Iterable[str]]) -> None:
+    """Each note once, with the numbers of the rows that have it."""
+    rows: dict[str, list[str]] = {}
+    for number, texts in enumerate(notes, 1):
+        for text in texts:
+            rows.setdefault(text, []).append(str(number))
+    for text, numbers in rows.items():
+        console.print(f"#{', '.join(numbers)} {text}", soft_wrap=True)
+
+
+def print_remarks(console: Console, skipped: Sequence[Skipped], notes: Iterable[str]) -> None:
+    for item in skipped[:_MOST_SKIPPED]:
+        console.print(f"Skipped {item.what}: {item.reason}", soft_wrap=True)
+    if len(skipped) > _MOST_SKIPPED:
+        console.print(f"{len(skipped) - _MOST_SKIPPED:,} more are skipped; --json lists them.")
+    for note in notes:
+        console.print(f"Note: {note}", soft_wrap=True)

@@ -1,0 +1,131 @@
+"""Values as people type them and spreadsheets save them. Each parser's error names the value."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from typing import Any, TypeVar, get_args
+
+from simulator.timing import CacheState
+from tiling.errors import InputError
+from tiling.problem import MAX_DIMENSION, CannRelease, DType, WeightFormat
+
+T = TypeVar("T")
+
+_DTYPE_SPELLINGS: dict[DType, str] = {
+    "fp16": "fp16 float16 half f16",
+    "bf16": "bf16 bfloat16",
+    "fp32": "fp32 float32 float f32 single",
+    "int8": "int8 i8 s8",
+}
+_DTYPES = {word: dtype for dtype, words in _DTYPE_SPELLINGS.items() for word in words.split()}
+_FLAGS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y", "on"), True) | dict.fromkeys(
+    ("0", "0.0", "false", "f", "no", "n", "off"), False
+)
+_FORMATS: dict[str, WeightFormat] = {"nd": "ND", "nz": "NZ", "fractal_nz": "NZ"}
+_CACHE_STATES: dict[str, CacheState] = {"cold": "cold", "warm": "warm"}
+
+_GROUPED = r"[1-9]\d{0,2}(?:[,_'\u2019\s]\d{3})+"
+_WHOLE = re.compile(rf"\+?({_GROUPED}|\d+)(?:[.,]0{{1,2}})?")
+_DECIMAL_COMMA = re.compile(r"(?:\d{1,3}(?:[.\s]\d{3})+|\d+),\d+")
+_GROUPED_DECIMAL = re.compile(rf"{_GROUPED}(?:\.\d+)?")
+_TIMES = r"\s*[x\u00d7*]\s*"
+_SHAPE = re.compile(_TIMES.join([r"([-+]?\d[\d,._]*)"] * 3), re.IGNORECASE)
+
+
+def quoted(text: str) -> str:
+    """A user's text for a message: short, and with no control characters."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def printable(text: str) -> str:
+    """A user's label on one line, with nothing that could drive a terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+
+
+def parse_size(text: str, what: str) -> int:
+    """A whole number from 1 to 2^31 - 1, with or without thousands separators."""
+    found = _WHOLE.fullmatch(text)
+    if not found:
+        if re.fullmatch(r"\d{1,3}(\.\d{3})+", text):
+            raise InputError(f"{what} is {quoted(text)}, which could be a fraction: write it without the dot")
+        raise InputError(f"{what} must be a positive whole number, not {quoted(text)}")
+    digits = re.sub(r"\D", "", found[1])
+    if len(digits) == 3 and digits[0] == "0":
+        raise InputError(f"{what} is {quoted(text)}, like the end of a number split at its thousands comma")
+    if len(digits) > 20 or int(digits) > MAX_DIMENSION:
+        raise InputError(f"{what} is {quoted(text)}, above the limit of {MAX_DIMENSION:,} (2^31 - 1)")
+    if int(digits) == 0:
+        raise InputError(f"{what} must be at least 1, not 0")
+    return int(digits)
+
+
+def is_typed_shape(text: str) -> bool:
+    return bool(_SHAPE.fullmatch(text))
+
+
+def parse_shape(text: str) -> tuple[int, int, int] | None:
+    """The sizes of `MxNxK`, or None if the text has another form."""
+    found = _SHAPE.fullmatch(text.strip())
+    if not found:
+        return None
+    return parse_size(found[1], "M"), parse_size(found[2], "N"), parse_size(found[3], "K")
+
+
+def parse_time(text: str, what: str, *, comma_groups: bool) -> float:
+    """A positive number. `comma_groups` settles that 1,234 is above a thousand."""
+    grouped, decimal_comma = _GROUPED_DECIMAL.fullmatch(text), _DECIMAL_COMMA.fullmatch(text)
+    if grouped and decimal_comma and not comma_groups:
+        raise InputError(f"{what} is {quoted(text)}, whose comma could mark decimals or thousands: use a dot")
+    plain = text
+    if grouped:
+        plain = re.sub(r"[^\d.]", "", text)
+    elif decimal_comma:
+        plain = re.sub(r"[^\d,]", "", text).replace(",", ".")
+    try:
+        value = float(plain)
+    except ValueError:
+        value = math.nan
+    if not 0 < value < math.inf:
+        raise InputError(f"{what} must be a positive number of microseconds, not {quoted(text)}")
+    return value
+
+
+def parse_flag(text: str, what: str) -> bool:
+    return _choose(text.lower(), _FLAGS, what, text, "true or false (also 1, yes, T and 0, no, F)")
+
+
+def parse_dtype(text: str) -> DType:
+    word = text.lower().removeprefix("torch.").removeprefix("dt_")
+    return _choose(word, _DTYPES, "dtype", text, "fp16, bf16, fp32 or int8")
+
+
+def parse_format(text: str) -> WeightFormat:
+    return _choose(text.lower().removeprefix("format_"), _FORMATS, "the format", text, "ND or NZ")
+
+
+def parse_cache(text: str) -> CacheState:
+    return _choose(text.lower(), _CACHE_STATES, "cache", text, "cold or warm")
+
+
+def parse_cann(text: str) -> CannRelease:
+    """Also takes `8.1.RC1` and `9.0.0`, and the `9` or `9,1` that a spreadsheet makes of a release."""
+    releases: dict[str, CannRelease] = {release: release for release in get_args(CannRelease)}
+    major, minor, *_ = [*re.split(r"[.,]", text), "0"]
+    return _choose(f"{major}.{minor}", releases, "cann", text, f"one of {', '.join(releases)}")
+
+
+def parse_tiling(text: str) -> dict[str, Any] | None:
+    try:
+        tiling = json.loads(text)
+    except (ValueError, RecursionError):
+        tiling = None
+    if not isinstance(tiling, dict):
+        raise InputError(f'tiling must be a JSON object such as {{"baseM": 128}}, not {quoted(text)}')
+    return tiling or None
+
+
+def _choose(word: str, choices: Mapping[str, T], what: str, text: str, expected: str) -> T:
+    if word not in choices:
+        raise InputError(f"{what} must be {expected}, not {quoted(text)}")
+    return choices[word]

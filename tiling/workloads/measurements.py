@@ -1,0 +1,92 @@
+"""Times measured on devices: measurement files, and profiles as timings of the default."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tiling.errors import InputError
+from tiling.workload import Shape, Skipped
+from tiling.workloads.cells import parse_flag, parse_time, printable
+from tiling.workloads.kinds import identify
+from tiling.workloads.options import WorkloadOptions
+from tiling.workloads.profile import read_profile
+from tiling.workloads.reader import files_of, open_file, refuse_as_empty
+from tiling.workloads.shape_list import Row, bad_row, is_shape_list, read_rows
+from tiling.workloads.table import Table
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One timing. Its shape's `tiling` is None where the row gives none, which means the default."""
+
+    shape: Shape
+    time_us: float
+    source: str = ""
+    is_default: bool = False
+    note: str = ""
+    #: The file and line, for messages.
+    where: str = ""
+    #: The whole row, by column name in lower case with only its letters and digits.
+    cells: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Measurements:
+    rows: list[Measurement]
+    skipped: list[Skipped]
+    notes: list[str]
+
+
+def read_measurements(paths: Sequence[str | Path], options: WorkloadOptions) -> Measurements:
+    """A bad row becomes a `Skipped`. Files that give no measurement at all are an error."""
+    entries: list[Measurement | Skipped] = []
+    notes: list[str] = []
+    for path in (path for source in paths for path in files_of(source)):
+        with open_file(path) as stream:
+            _, table = identify(stream, printable(str(path)))
+            if not isinstance(table, Table):
+                raise InputError(f"{path} has no times: give a CSV with m, n, k and time_us, or a profile")
+            if is_shape_list(table.columns):
+                entries += (_from_row(row, table) for row in read_rows(table, options))
+            else:
+                profiled = read_profile(table, options.op).workload(options)
+                entries += [*_from_profile(profiled.shapes, table.name), *profiled.skipped]
+                notes += profiled.notes
+    rows = [entry for entry in entries if isinstance(entry, Measurement)]
+    skipped = [entry for entry in entries if isinstance(entry, Skipped)]
+    if not rows:
+        raise refuse_as_empty("usable measurement", skipped)
+    return Measurements(rows, skipped, notes)
+
+
+def _from_row(row: Row, table: Table) -> Measurement | Skipped:
+    shape, cells = row.entry, row.cells
+    if isinstance(shape, Skipped):
+        return shape
+    if "timeus" not in cells and "timeus" not in table.columns:
+        raise InputError(
+            f"{table.name} has no column time_us, so it is a shape list and not a measurement file"
+        )
+    try:
+        time_us = parse_time(cells.get("timeus", ""), "time_us", comma_groups=table.delimiter == ",")
+        is_default = (
+            parse_flag(cells["isdefault"], "is_default") if cells.get("isdefault") else not shape.tiling
+        )
+    except InputError as error:
+        return bad_row(row.where, error)
+    source, note = printable(cells.get("source", "")), printable(cells.get("note", ""))
+    return Measurement(shape, time_us, source, is_default, note, row.where, cells)
+
+
+def _from_profile(shapes: list[Shape], name: str) -> Iterator[Measurement | Skipped]:
+    for shape in shapes:
+        what = f"{shape.problem} in {name}"
+        if shape.ran_as != shape.op:
+            yield Skipped(what=what, reason=f"it ran as {shape.ran_as}, not {shape.op}")
+        elif shape.alternatives is not None:
+            yield Skipped(what=what, reason="a square operand hides which layout was timed")
+        elif shape.measured_us is None:
+            yield Skipped(what=what, reason="the profile gives no duration for it")
+        else:
+            note = f"median of {shape.count}"
+            yield Measurement(shape, shape.measured_us, source=name, is_default=True, note=note, where=name)

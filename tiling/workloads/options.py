@@ -1,0 +1,94 @@
+"""The options that fill in what a workload leaves unsaid."""
+
+import re
+from dataclasses import dataclass
+
+from simulator.chips import Chip, list_chips
+from simulator.errors import LimitError
+from simulator.timing import CacheState
+from tiling.errors import InputError
+from tiling.problem import DEFAULT_CANN, CannRelease, DType, Problem, Target, WeightFormat
+from tiling.workload import DEFAULT_OP
+from tiling.workloads.cells import parse_size, quoted
+from tiling.workloads.limits import MAX_PROBLEMS
+
+DEFAULT_DTYPE: DType = "fp16"
+
+_RANGE = re.compile(r"(\d+)(?::|-|\.\.)(\d+)(?::([x*]?)(\d+))?")
+
+
+class MissingChipError(InputError):
+    """Neither the options nor the file name a chip."""
+
+    def __init__(self, hint: str = "") -> None:
+        super().__init__(f"name the chip, as in --chip 910B3 (`tilewright chips` lists them){hint}")
+
+
+@dataclass(frozen=True)
+class WorkloadOptions:
+    """A file's own columns win over these. The last four apply to model configs alone."""
+
+    chip: Chip | None = None
+    #: False where shapes are only listed: any chip then stands in for one that is not named.
+    chip_needed: bool = True
+    op: str = DEFAULT_OP
+    #: None means a model's own type, and otherwise fp16.
+    dtype: DType | None = None
+    trans_a: bool = False
+    trans_b: bool = False
+    format_b: WeightFormat = "ND"
+    bias: bool = False
+    cache: CacheState = "cold"
+    cann: CannRelease = DEFAULT_CANN
+    tp: int = 1
+    ep: int = 1
+    tokens: tuple[int, ...] = ()
+    training: bool = False
+
+    @property
+    def lacks_chip(self) -> bool:
+        return self.chip is None and self.chip_needed
+
+    def target(self) -> Target:
+        if self.lacks_chip:
+            raise MissingChipError
+        return Target(self.chip or list_chips()[0], self.cann, self.cache)
+
+    def problem(self, m: int, n: int, k: int) -> Problem:
+        return Problem(
+            m=m,
+            n=n,
+            k=k,
+            dtype=self.dtype or DEFAULT_DTYPE,
+            trans_a=self.trans_a,
+            trans_b=self.trans_b,
+            format_b=self.format_b,
+            bias=self.bias,
+        )
+
+
+def parse_tokens(text: str) -> tuple[int, ...]:
+    """Sizes from a list of numbers and inclusive ranges: `1,8,96`, `1:8`, `16:256:16` or `1:4096:x2`."""
+    sizes: dict[int, None] = {}
+    for item in filter(None, re.split(r"[,;\s]+", text.lower())):
+        sizes |= dict.fromkeys(_expand(item))
+        if len(sizes) > MAX_PROBLEMS:
+            raise LimitError(f"{quoted(text)} holds more than the limit of {MAX_PROBLEMS:,} sizes")
+    if not sizes:
+        raise InputError("give at least one size, as in 1,32,4096 or 16:256:16")
+    return tuple(sizes)
+
+
+def _expand(item: str) -> list[int]:
+    found = _RANGE.fullmatch(item)
+    if not found:
+        if not item.isdecimal():
+            raise InputError(f"{quoted(item)} is neither a number nor a range such as 16:256:16 or 1:4096:x2")
+        return [parse_size(item, "a size")]
+    low, high = parse_size(found[1], "a range's start"), parse_size(found[2], "a range's end")
+    step = parse_size(found[4] or "1", "a range's step")
+    if high < low or (found[3] and step < 2):
+        raise InputError(f"the range {quoted(item)} must go upwards")
+    if found[3]:
+        return [size for power in range(31) if (size := low * step**power) <= high]
+    return list(range(low, high + 1, step)[: MAX_PROBLEMS + 1])

@@ -1,0 +1,197 @@
+"""The profiler's kernel_details and op_summary files, read as a stream."""
+
+import math
+import re
+from array import array
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from operator import itemgetter
+from statistics import median
+
+from simulator.errors import TilewrightError
+from tiling.errors import InputError, UnsupportedError
+from tiling.workload import Shape, Skipped, Workload
+from tiling.workloads.cells import printable
+from tiling.workloads.limits import check_problem_count
+from tiling.workloads.options import MissingChipError, WorkloadOptions
+from tiling.workloads.profiled_call import Call, Operands, has_shapes, read_call
+from tiling.workloads.profiled_device import Device, read_device
+from tiling.workloads.shape_list import bad_row
+from tiling.workloads.table import Table
+
+_PROFILE_AGAIN = (
+    "profile again with shapes on: in torch_npu.profiler, record_shapes=True and "
+    "profiler_level=ProfilerLevel.Level1; with msprof, --task-time=l1"
+)
+_TYPE_THE_SHAPE = "type the shape as MxNxK, or give kernel_details.csv or op_summary_*.csv of a whole run"
+
+_PLAIN_MATMUL = re.compile(r"matmul(v\d+)?", re.IGNORECASE)
+_ANY_MATMUL = re.compile(r"matmul|gemm|mmad", re.IGNORECASE)
+_MAX_LISTED_BAD_ROWS = 1000
+
+#: Each cell that is read, under its names in kernel_details and in op_summary.
+_CELLS = (
+    ("type", "optype"),
+    ("durationus", "taskdurationus"),
+    ("starttimeus", "taskstarttimeus"),
+    ("inputshapes",),
+    ("inputdatatypes",),
+    ("inputformats",),
+    ("outputshapes",),
+    ("outputdatatypes",),
+    ("hf32eligible",),
+)
+
+
+def is_profile(columns: Collection[str]) -> bool:
+    """Also true of the profiler's files that hold no shapes, so that they get their own message."""
+    typed = any(name in columns for name in _CELLS[0])
+    timed = any(name in columns for name in (*_CELLS[1], "inputshapes"))
+    return (typed and timed) or "subblockid" in columns
+
+
+def records_shapes(columns: Collection[str]) -> bool:
+    return {"inputshapes", "outputshapes", "inputdatatypes"} <= set(columns)
+
+
+@dataclass
+class Profile:
+    """The matmul calls of one or more files. Memory grows by one number a call."""
+
+    #: Durations by op type and call; NaN where a row has none.
+    calls: dict[tuple[str, Call], "array[float]"] = field(default_factory=dict)
+    #: Durations by op type and the reason that it is not tuned.
+    others: dict[tuple[str, str], "array[float]"] = field(default_factory=dict)
+    bad_rows: list[Skipped] = field(default_factory=list)
+    bad_row_count: int = 0
+    device: Device | None = None
+    #: When the first matmul started, which tells two exports of one run.
+    started_us: float | None = None
+
+    def absorb(self, other: "Profile") -> None:
+        for call, durations in other.calls.items():
+            self.calls.setdefault(call, array("d")).extend(durations)
+        for kind, durations in other.others.items():
+            self.others.setdefault(kind, array("d")).extend(durations)
+        check_problem_count(len(self.calls))
+        self.bad_rows = (self.bad_rows + other.bad_rows)[:_MAX_LISTED_BAD_ROWS]
+        self.bad_row_count += other.bad_row_count
+        self.device = self.device or other.device
+
+    def workload(self, options: WorkloadOptions) -> Workload:
+        if options.lacks_chip:
+            raise MissingChipError(f"; {self.device}" if self.device else "")
+        entries: list[Shape | Skipped] = [*self._shapes(options), *self._out_of_scope(), *self.bad_rows]
+        if unlisted := self.bad_row_count - len(self.bad_rows):
+            entries.append(
+                bad_row(f"{unlisted:,} more bad rows", f"the first {len(self.bad_rows):,} are listed")
+            )
+        workload = Workload(entries)
+        if self.device and not options.chip:
+            workload.notes.append(str(self.device))
+        elif self.device and options.chip and not self.device.fits(options.chip):
+            workload.notes.append(f"{self.device}, not {options.chip.name}: check --chip")
+        return workload
+
+    def _shapes(self, options: WorkloadOptions) -> Iterator[Shape | Skipped]:
+        target = options.target()
+        for number, ((op_type, call), durations) in enumerate(self.calls.items()):
+            if call.differences and op_type == options.op:
+                what = f"{call.layouts[0]} ({_calls(len(durations))})"
+                yield Skipped(what=what, reason=f"{'; '.join(call.differences)}, which is not modelled")
+                continue
+            timed = [duration for duration in durations if duration > 0]
+            notes, ambiguous = call.differences, len(call.layouts) > 1
+            if ambiguous:
+                layouts = " or ".join(problem.layout for problem in call.layouts)
+                notes += (f"a square operand hides the transpose: the call is {layouts}, and each is listed",)
+            for problem in call.layouts:
+                yield Shape(
+                    problem,
+                    target,
+                    options.op,
+                    count=len(durations),
+                    ran_as=op_type,
+                    measured_us=round(median(timed), 4) if timed else None,
+                    alternatives=number if ambiguous else None,
+                    notes=notes,
+                )
+
+    def _out_of_scope(self) -> Iterator[Skipped]:
+        for (op_type, reason), durations in self.others.items():
+            total = sum(duration for duration in durations if duration > 0)
+            yield Skipped(
+                what=f"{op_type} ({_calls(len(durations))}, {total:,.0f} us measured)", reason=reason
+            )
+
+    def add_bad_row(self, where: str, reason: object) -> None:
+        self.bad_row_count += 1
+        if len(self.bad_rows) < _MAX_LISTED_BAD_ROWS:
+            self.bad_rows.append(bad_row(where, reason))
+
+
+def read_profile(table: Table, op: str) -> Profile:
+    _require_shapes(table)
+    width = len(table.columns)
+    # A column that this profiler does not write reads as an empty cell past the end.
+    places = [next((table.columns.index(n) for n in names if n in table.columns), width) for names in _CELLS]
+    pick, profile = itemgetter(*places), Profile()
+    last_needed = max(place for place in places if place < width)
+    for line, cells in table.rows():
+        if cells is None or len(cells) <= last_needed:
+            profile.add_bad_row(table.where(line), "the row is cut short, or a quote in it never closes")
+        elif _ANY_MATMUL.search(cells[places[0]]):
+            op_type, duration, start, *operands = pick(
+                [*cells[:width], *[""] * max(1, width + 1 - len(cells))]
+            )
+            op_type, call = _classify(op_type, Operands(*operands), op)
+            if isinstance(call, InputError):
+                profile.add_bad_row(table.where(line), call)
+                continue
+            if isinstance(call, Call):
+                durations = profile.calls.setdefault((op_type, call), array("d"))
+                profile.device = profile.device or read_device(dict(zip(table.columns, cells, strict=False)))
+            else:
+                durations = profile.others.setdefault((op_type, str(call)), array("d"))
+            durations.append(_number(duration))
+            if (started := _number(start)) > 0:
+                profile.started_us = min(profile.started_us or started, started)
+            check_problem_count(max(len(profile.calls), len(profile.others)))
+    return profile
+
+
+@lru_cache(maxsize=4096)
+def _classify(op_type: str, operands: Operands, op: str) -> tuple[str, Call | TilewrightError]:
+    name = printable(op_type.strip())
+    name = op if name.lower() == op.lower() else name
+    if not _PLAIN_MATMUL.fullmatch(name):
+        if not has_shapes(operands):
+            return name, UnsupportedError("a custom kernel records no shapes: type its shape as MxNxK")
+        return name, UnsupportedError(f"a batched, grouped, quantised or fused op, which {op} does not run")
+    if not has_shapes(operands):
+        return name, UnsupportedError(f"no shapes were recorded: {_PROFILE_AGAIN}")
+    try:
+        return name, read_call(operands)
+    except (InputError, UnsupportedError) as error:
+        return name, error.with_traceback(None)
+
+
+def _require_shapes(table: Table) -> None:
+    if "subblockid" in table.columns or "ratedfreq" in table.columns:
+        raise InputError(f"{table.name} is a single-operator profile, which has no shapes: {_TYPE_THE_SHAPE}")
+    if not records_shapes(table.columns):
+        raise InputError(f"{table.name} is a profile with no shapes: {_PROFILE_AGAIN}")
+
+
+def _number(cell: str) -> float:
+    """The profiler groups no digits, so a lone comma is a spreadsheet's decimal mark."""
+    try:
+        value = float(cell.replace(",", "" if "." in cell else "."))
+    except ValueError:
+        return math.nan
+    return value if math.isfinite(value) else math.nan
+
+
+def _calls(count: int) -> str:
+    return f"{count:,} call{'s' * (count != 1)}"
