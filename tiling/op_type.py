@@ -11,6 +11,7 @@ from tiling.space import Family, family_of_choices
 
 if TYPE_CHECKING:
     from simulator import Launch
+    from simulator.execution import Matrix
 
 T = TypeVar("T")
 
@@ -59,6 +60,10 @@ class OpType(ABC, Generic[T]):
         `as_default` says that the runtime chose the tiling itself, which can change what runs.
         """
 
+    def finish_product(self, product: "Matrix", inputs: Mapping[str, "Matrix"]) -> "Matrix":
+        """What C should hold, given A x B and the kernel's other inputs. `--verify` compares with it."""
+        return product + inputs["bias"] if "bias" in inputs else product
+
     def caveats(self, tiling: T, problem: Problem, target: Target) -> list[str]:
         """Reasons to trust the simulated time less, such as a kernel with no device timings."""
         return []
@@ -93,9 +98,13 @@ class OpType(ABC, Generic[T]):
         """The kernel that the tiling selects, in a few words."""
         return self.name
 
+    def bypass(self, problem: Problem, target: Target) -> str | None:
+        """Why a framework's call for this problem runs something else, if a published rule says so."""
+        return None
+
     def reach(self, problem: Problem, target: Target) -> Reach:
         """Whether a framework's call runs this op type, as far as published routing rules settle it."""
-        return "unknown"
+        return "no" if self.bypass(problem, target) else "unknown"
 
     def bank_key(self, problem: Problem) -> Hashable | None:
         """The key of the problem in a CANN bank, or None. Problems with equal keys share one tiling."""

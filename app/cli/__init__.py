@@ -4,7 +4,10 @@ import sys
 
 import typer
 
+from app.cli.catalogue import chips, ops, plugins
 from app.cli.shapes import shapes
+from app.cli.simulate import simulate
+from app.cli.tune import tune
 from simulator.errors import TilewrightError
 
 cli = typer.Typer(
@@ -13,7 +16,12 @@ cli = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+cli.callback()(plugins)
+cli.command()(tune)
+cli.command()(simulate)
 cli.command()(shapes)
+cli.command()(ops)
+cli.command()(chips)
 
 
 def main() -> None:

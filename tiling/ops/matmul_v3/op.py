@@ -1,0 +1,104 @@
+"""MatMulV3 as a tunable op type."""
+
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from tiling.bank_keys import MatmulKey
+from tiling.op_type import Default, OpType, Violation
+from tiling.ops.matmul_v3 import completion, routing, rules
+from tiling.ops.matmul_v3.default import default_tiling
+from tiling.ops.matmul_v3.prepass import prepass
+from tiling.ops.matmul_v3.tiling import OP, Tiling
+from tiling.ops.matmul_v3.variants import (
+    RESHAPED_OUTPUTS,
+    TIMED_ON_A_DEVICE,
+    WHOLE_K,
+    Variant,
+    decode,
+    variant_of,
+)
+from tiling.problem import Problem, Target
+from tiling.registry import register_op
+from tiling.space import Family
+from tiling.workload import Reach
+
+if TYPE_CHECKING:
+    from simulator import Launch
+
+
+@register_op
+class MatMulV3(OpType[Tiling]):
+    name = OP
+
+    def refusal(self, problem: Problem, target: Target) -> str | None:
+        if problem.dtype == "int8":
+            return "MatMulV3 takes fp16, bf16 and fp32, not int8"
+        if problem.format_b == "NZ" and 1 in (problem.n, problem.k):
+            return (
+                f"CANN refuses NZ weights with {'N' if problem.n == 1 else 'K'} = 1: keep this weight as ND"
+            )
+        return None
+
+    def default(self, problem: Problem, target: Target) -> Default[Tiling]:
+        return default_tiling(problem, target)
+
+    def check(self, tiling: Tiling, problem: Problem, target: Target) -> list[Violation]:
+        return rules.check(tiling, problem, target)
+
+    def complete(self, given: Mapping[str, Any], problem: Problem, target: Target) -> Tiling:
+        return completion.complete(given, problem, target)
+
+    def launch(
+        self, tiling: Tiling, problem: Problem, target: Target, *, as_default: bool = False
+    ) -> "Launch":
+        from tiling.ops.matmul_v3 import kernels
+
+        variant = variant_of(tiling)
+        # With the pre-pass that the default cancels, these variants would have no kernel at all.
+        if variant in RESHAPED_OUTPUTS and tiling == default_tiling(problem, target).tiling:
+            as_default = True
+        converted = prepass(problem, target.chip, variant if as_default else None)
+        return kernels.launch(tiling, problem, target.cann, prepass=converted)
+
+    def caveats(self, tiling: Tiling, problem: Problem, target: Target) -> list[str]:
+        found = []
+        variant = variant_of(tiling)
+        if variant not in TIMED_ON_A_DEVICE:
+            found.append(f"unvalidated: variant {variant.value} ({variant.label}) has no device timings")
+        if problem.m <= 128 and problem.trans_b:
+            found.append("less certain: no device timings cover decode shapes (M up to 128, B transposed)")
+        if variant is Variant.SPLIT_K_N_OUTERMOST and (problem.dtype, problem.k) == ("fp32", 1536):
+            found.append(
+                "less certain: a device on CANN 9.0 ran such fp32 shapes with the base kernel instead"
+            )
+        return found
+
+    def space(self, problem: Problem, target: Target) -> list[Family[Tiling]]:
+        from tiling.ops.matmul_v3.space import families
+
+        return families(problem, target)
+
+    def splits_k(self, tiling: Tiling) -> bool:
+        variant = variant_of(tiling)
+        return variant not in WHOLE_K or variant is Variant.K_SHIFT
+
+    def variant(self, tiling: Tiling) -> str:
+        variant = decode(tiling.tilingEnable)
+        return f"unknown ({tiling.tilingEnable})" if variant is None else variant.label
+
+    def bypass(self, problem: Problem, target: Target) -> str | None:
+        return routing.bypass(problem, target)
+
+    def reach(self, problem: Problem, target: Target) -> Reach:
+        return "yes" if routing.always_reached(problem, target) else super().reach(problem, target)
+
+    def bank_key(self, problem: Problem) -> Hashable | None:
+        return None if problem.dtype == "int8" else MatmulKey.of(problem)
+
+    def check_record(self, tiling: Tiling, problem: Problem, target: Target) -> list[Violation]:
+        return rules.check_record(tiling, problem, target)
+
+    def export_refusal(
+        self, tiling: Tiling, problem: Problem, target: Target, *, portable: bool = True
+    ) -> str | None:
+        return rules.export_refusal(tiling, problem, target, portable)
