@@ -3,7 +3,7 @@
 from simulator.chips import Chip, get_chip, list_chips, load_chip
 from simulator.errors import TilewrightError
 from simulator.program import Launch, Program
-from simulator.run import MAX_INSTRUCTIONS, VERSION, prepare, simulate
+from simulator.run import MAX_INSTRUCTIONS, VERSION, execute, prepare, simulate
 from simulator.timing import Timing
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "Program",
     "TilewrightError",
     "Timing",
+    "execute",
     "get_chip",
     "list_chips",
     "load_chip",

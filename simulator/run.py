@@ -1,6 +1,6 @@
-"""Timing a launch."""
+"""Running a launch, for its time or for its result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from simulator.chips import Chip
@@ -9,6 +9,7 @@ from simulator.timing import CacheState, Timing
 
 if TYPE_CHECKING:
     from simulator.engine.layout import State
+    from simulator.execution import Matrix
 
 #: Goes up when a change to the engine or the shipped kernels moves simulated times.
 VERSION = "1"
@@ -35,6 +36,13 @@ def simulate(
     from simulator.engine.machine import run
 
     return summarise(run(launch, chip, cache, quick=quick, max_instructions=max_instructions), chip)
+
+
+def execute(launch: Launch, chip: Chip, inputs: Mapping[str, "Matrix"]) -> dict[str, "Matrix"]:
+    """Run a kernel on data. Inputs and outputs are NumPy matrices as they are stored, by tensor name."""
+    from simulator.execution import log_for_execution, replay
+
+    return replay(log_for_execution(launch, chip), inputs)
 
 
 def prepare(on_compile: Callable[[], None] | None = None) -> None:

@@ -13,3 +13,7 @@ class RegistryError(TilewrightError):
 
 class UnsupportedError(TilewrightError):
     """The op type cannot run this problem."""
+
+
+class WrongResultError(TilewrightError):
+    """A kernel, run on data, does not give NumPy's result."""

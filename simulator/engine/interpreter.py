@@ -46,7 +46,7 @@ def _take_turn(state: State, number: int, horizon: float) -> int:
             dst, src = _slot(slots, r, i.dst, i.dst_slot), _slot(slots, r, i.src, i.src_slot)
             mmad(chip, core, i, r, dst, src, _slot(slots, r, i.src2, i.src2_slot))
             executed += 1
-        elif op == on.WORK_CONSTANT or op == on.WORK:  # noqa: SIM109
+        elif op == on.WORK_CONSTANT or op == on.WORK:
             cycles = state.constants[i.a] if op == on.WORK_CONSTANT else float(max(r[i.a], 0))
             core.started = core.scalar
             core.ended = core.scalar = core.scalar + cycles

@@ -1,0 +1,90 @@
+"""The way of one operand from global memory into L1. A and B differ only by a transpose."""
+
+from enum import Enum, auto
+
+from simulator.lang import (
+    Symbols,
+    Value,
+    View,
+    buffer,
+    copy,
+    minimum,
+    scalar_work,
+    stage,
+    variable,
+    when,
+)
+from tiling.ops.matmul_v3.kernels.spans import Span
+
+
+class Stay(Enum):
+    """How long an operand stays in L1."""
+
+    #: Each base tile loads it anew, panel by panel along K.
+    TILE = auto()
+    #: A panel spans a call's K, and serves all the base tiles under it.
+    PANEL = auto()
+    #: The kernel loads it, and it outlasts calls.
+    HELD = auto()
+
+
+class Feed:
+    """`source` has M or N as its rows, and K as its columns."""
+
+    def __init__(
+        self,
+        s: Symbols,
+        name: str,
+        source: View,
+        stay: Stay,
+        *,
+        room: tuple[Value, Value] | None = None,
+        bypass_l2: Value = 0,
+    ) -> None:
+        base, step, step_k, depth = (
+            (s.baseM, s.stepM, s.stepKa, s.depthA1)
+            if name == "A"
+            else (s.baseN, s.stepN, s.stepKb, s.depthB1)
+        )
+        self.name, self.source, self.stay, self.bypass_l2 = name, source, stay, bypass_l2
+        self.base = base
+        self.panel, self.panel_k = room or (step * base, step_k * s.baseK)
+        self.count = 1 if room else 2 - depth // (step * step_k) % 2
+        self.l1 = buffer(
+            "L1",
+            self.panel,
+            self.panel_k,
+            source.dtype,
+            count=self.count,
+            name=f"{name}1",
+            transposed=source.transposed,
+        )
+        # Where the panel in the current slot starts.
+        self._start, self._start_k = variable(0, f"{name}1.start"), variable(0, f"{name}1.k")
+
+    def load(self, span: Span, k: Span) -> None:
+        """Make this part of the operand the current panel."""
+        self._fetch(self._turn_to(span, k), span, k)
+
+    def load_ahead(self, whole: Span, span: Span, k: Span) -> None:
+        """As `load`, for a panel of `whole`. With two buffers, the next one is requested now too."""
+        slot = self._turn_to(span, k)
+        with when((self.count == 1) | (span.start == whole.start)):
+            self._fetch(slot, span, k)
+        with when((self.count == 2) & (span.end < whole.end)):
+            self._fetch(self.l1[1 - slot.slot], whole.piece(span.end, self.panel), k)
+
+    def tile(self, span: Span, k: Span) -> View:
+        """Part of the current panel."""
+        return self.l1.current.at(span.start - self._start, k.start - self._start_k, span.length, k.length)
+
+    def _turn_to(self, span: Span, k: Span) -> View:
+        self._start.set(span.start)
+        self._start_k.set(k.start)
+        return self.l1.next()
+
+    def _fetch(self, slot: View, span: Span, k: Span) -> None:
+        with stage(f"load {self.name}"):
+            scalar_work("library_load_cycles")
+            part = self.source.at(span.start, k.start, span.length, minimum(k.length, self.panel_k))
+            copy(slot, part, bypass_l2=self.bypass_l2)

@@ -1,0 +1,93 @@
+"""The matmul library that all but one of the kernels call."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from simulator.lang import (
+    Symbols,
+    Value,
+    View,
+    ceil_div,
+    core_id,
+    loop,
+    maximum,
+    minimum,
+    scalar_work,
+    when,
+)
+from tiling.ops.matmul_v3.kernels.cube import Cube
+from tiling.ops.matmul_v3.kernels.feeds import Feed, Stay
+from tiling.ops.matmul_v3.kernels.spans import Span
+
+
+@dataclass
+class Library:
+    s: Symbols
+    cube: Cube
+    a: Feed
+    b: Feed
+    #: iterateOrder: 1 keeps the panel of A longest, 0 that of B.
+    order: int = 0
+    #: The name of the operand whose next panel is requested early.
+    prefetch: str | None = None
+    k_shift: bool = False
+
+    def call(self, dst: View, rows: Span, cols: Span, k: Span, *, atomic: Value = 0) -> None:
+        """Write, or add, the product of these ranges to `dst`. The range that starts K brings the bias."""
+        scalar_work("library_call_cycles")
+        ranges = [(self.a, rows), (self.b, cols)]
+        (outer, outer_whole), (inner, inner_whole) = ranges if self.order else ranges[::-1]
+        for outer_panel in self._panels(outer, outer_whole, k):
+            for inner_panel in self._panels(inner, inner_whole, k):
+                for inner_tile in inner_panel.pieces(inner.base, f"{inner.name} tile"):
+                    for outer_tile in outer_panel.pieces(outer.base, f"{outer.name} tile"):
+                        m, n = (outer_tile, inner_tile) if self.order else (inner_tile, outer_tile)
+                        self.accumulate(m, n, k)
+                        part = dst.at(m.start - rows.start, n.start - cols.start, m.length, n.length)
+                        self.cube.write(part, atomic)
+
+    def call_one_tile(self, rows: Span, cols: Span, k: Span) -> tuple[Value, Value, Value, Value]:
+        """Leave the block's first base tile in L0C, and return its place. Any more stays uncomputed."""
+        scalar_work("library_call_cycles")
+        m, n = rows.piece(rows.start, self.a.base), cols.piece(cols.start, self.b.base)
+        self.accumulate(m, n, k)
+        return m.start, n.start, m.length, n.length
+
+    def accumulate(self, m: Span, n: Span, k: Span) -> None:
+        with_bias = k.start == 0
+        self.cube.begin_tile(n, with_bias)
+        for run, first in self._runs(m, n, k):
+            for step in run.pieces(self.s.baseK, "step"):
+                a, b = self.a.tile(m, step), self.b.tile(n, step)
+                self.cube.step(a, b, first=step.start == first, with_bias=with_bias)
+
+    def _panels(self, feed: Feed, whole: Span, k: Span) -> Iterator[Span]:
+        for panel in whole.pieces(feed.panel, f"{feed.name} panel"):
+            if feed.stay is Stay.PANEL and feed.name == self.prefetch:
+                feed.load_ahead(whole, panel, k)
+            elif feed.stay is Stay.PANEL:
+                feed.load(panel, k)
+            yield panel
+
+    def _runs(self, m: Span, n: Span, k: Span) -> Iterator[tuple[Span, Value]]:
+        """The stretches of K that need no further load, each with where the tile's first one starts."""
+        refilled = [(feed, span) for feed, span in ((self.a, m), (self.b, n)) if feed.stay is Stay.TILE]
+        if not refilled:
+            yield k, k.start
+            return
+        lengths = refilled[0][0].panel_k, refilled[-1][0].panel_k
+        for group, first in self._groups(k, maximum(*lengths)):
+            for run in group.pieces(minimum(*lengths), "run"):
+                for feed, span in refilled:
+                    with when((run.start - k.start) % feed.panel_k == 0):
+                        feed.load(span, k.piece(run.start, feed.panel_k))
+                yield run, first
+
+    def _groups(self, k: Span, length: Value) -> Iterator[tuple[Span, Value]]:
+        if not self.k_shift:
+            yield k, k.start
+            return
+        count = ceil_div(k.length, length)
+        for turn in loop(count, name="group"):
+            start = k.start + (core_id() + turn) % count * length
+            yield k.piece(start, length), k.start + core_id() % count * length
