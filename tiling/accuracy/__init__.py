@@ -1,0 +1,1 @@
+"""Scoring the simulator against times measured on devices, and fitting its constants to them."""

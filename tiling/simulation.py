@@ -1,0 +1,143 @@
+"""Time given tilings, or the defaults: the models of `simulate --json` and the API."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+import simulator
+from simulator.errors import TilewrightError
+from simulator.timing import CacheState, Timing
+from tiling.errors import InputError
+from tiling.fields import to_json
+from tiling.op_type import OpType
+from tiling.problem import CannRelease, Problem
+from tiling.registry import get_op, resolve_tiling
+from tiling.roofline import Limit, roofline
+from tiling.workload import Shape, Skipped, Workload
+
+
+class SimulateResult(BaseModel):
+    """One tiling on one problem. Every figure is simulated."""
+
+    op: str
+    chip: str
+    cann: CannRelease
+    cache: CacheState
+    problem: Problem
+    name: str = ""
+    tiling: dict[str, Any]
+    variant: str
+    is_default: bool
+    time_us: float
+    tflops: float
+    #: Busy share of each pipe, under the profiler's names.
+    ratios: dict[str, float]
+    working_cores: int
+    read_bytes: int
+    written_bytes: int
+    memory_bytes: int
+    l2_hit_rate: float
+    buffer_bytes: dict[str, int]
+    #: The least time that the chip's peak rates allow, and which of them sets it.
+    roofline_us: float
+    roofline_limit: Limit
+    #: True once the kernel has given NumPy's result; null if that was not asked for.
+    verified: bool | None = None
+    notes: list[str] = []
+
+
+class SimulateError(BaseModel):
+    """An input row that gave no time."""
+
+    error: str
+    what: str
+
+
+class SimulateReport(BaseModel):
+    """One result for each input row, in order."""
+
+    results: list[SimulateResult | SimulateError]
+    #: Work that the input holds but that is no matmul of this op type.
+    skipped: list[Skipped] = []
+    notes: list[str] = []
+
+
+def launch_of(shape: Shape) -> tuple[Any, simulator.Launch]:
+    """The shape's whole tiling, or its default, and what it launches. One that breaks a hard rule is refused."""
+    op, problem, target = get_op(shape.op), shape.problem, shape.target
+    tiling = resolve_tiling(op, shape.tiling, problem, target)
+    if shape.tiling and (broken := [v.message for v in op.check(tiling, problem, target) if v.hard]):
+        raise InputError(f"illegal tiling: {'; '.join(broken)}")
+    return tiling, op.launch(tiling, problem, target, as_default=not shape.tiling)
+
+
+def simulate_shape(
+    shape: Shape, *, verify: bool = False, max_instructions: int | None = None
+) -> SimulateResult:
+    """Time the shape's tiling, or its default. A tiling that breaks a hard rule is refused."""
+    op, problem, target = get_op(shape.op), shape.problem, shape.target
+    (tiling, launch), as_default = launch_of(shape), not shape.tiling
+    notes = [*shape.notes, *_remarks(op, tiling, shape)]
+    bound = {} if max_instructions is None else {"max_instructions": max_instructions}
+    result = _describe(op, tiling, shape, simulator.simulate(launch, target.chip, target.cache, **bound))
+    result.notes = notes
+    if verify:
+        from tiling.verify import verify as compare_with_numpy
+
+        compare_with_numpy(op, tiling, problem, target, as_default=as_default)
+        result.verified = True
+    return result
+
+
+def simulate_workload(
+    workload: Workload, *, verify: bool = False, max_instructions: int | None = None
+) -> SimulateReport:
+    """A bad row becomes an error in its place, and the rest go on."""
+    report = SimulateReport(results=[], notes=workload.notes)
+    for entry in workload.entries:
+        if isinstance(entry, Shape):
+            try:
+                report.results.append(simulate_shape(entry, verify=verify, max_instructions=max_instructions))
+            except TilewrightError as error:
+                report.results.append(SimulateError(error=str(error), what=str(entry.problem)))
+        elif entry.bad_input:
+            report.results.append(SimulateError(error=entry.reason, what=entry.what))
+        else:
+            report.skipped.append(entry)
+    return report
+
+
+def _remarks(op: OpType[Any], tiling: Any, shape: Shape) -> list[str]:
+    problem, target = shape.problem, shape.target
+    caveats = op.caveats(tiling, problem, target)
+    if not shape.tiling:
+        approximate = op.default(problem, target).approximate
+        return [*caveats, f"The default is approximate: {approximate}"] if approximate else caveats
+    violations = op.check(tiling, problem, target)
+    return [*caveats, *(f"Imprudent: {violation.message}" for violation in violations)]
+
+
+def _describe(op: OpType[Any], tiling: Any, shape: Shape, timing: Timing) -> SimulateResult:
+    roof = roofline(shape.problem, shape.target)
+    return SimulateResult(
+        op=op.name,
+        chip=shape.target.chip.name,
+        cann=shape.target.cann,
+        cache=shape.target.cache,
+        problem=shape.problem,
+        name=shape.name,
+        tiling=to_json(tiling),
+        variant=op.variant(tiling),
+        is_default=not shape.tiling,
+        time_us=timing.time_us,
+        tflops=shape.problem.flops / timing.time_us / 1e6,
+        ratios=timing.ratios,
+        working_cores=timing.working_cores,
+        read_bytes=timing.read_bytes,
+        written_bytes=timing.written_bytes,
+        memory_bytes=timing.memory_bytes,
+        l2_hit_rate=timing.l2_hit_rate,
+        buffer_bytes=timing.buffer_bytes,
+        roofline_us=roof.time_us,
+        roofline_limit=roof.limit,
+    )
