@@ -75,7 +75,7 @@ def tunable_ops() -> list[OpType[Any]]:
 
 def get_op(op: str) -> OpType[Any]:
     """A tunable op type, by its name in any letter case."""
-    name = _canonical(op)
+    name = canonical_name(op)
     if name not in _ops:
         tunable = ", ".join(other.name for other in tunable_ops())
         raise RegistryError(
@@ -85,7 +85,7 @@ def get_op(op: str) -> OpType[Any]:
 
 
 def tiling_class(op: str) -> type:
-    return _tiling_classes[_canonical(op)]
+    return _tiling_classes[canonical_name(op)]
 
 
 def create_tiling(op: str, members: Mapping[str, Any]) -> Any:
@@ -94,7 +94,7 @@ def create_tiling(op: str, members: Mapping[str, Any]) -> Any:
 
 
 def describe_op(op: str) -> OpInfo:
-    name = _canonical(op)
+    name = canonical_name(op)
     cls = _tiling_classes[name]
     return OpInfo(
         op=name,
@@ -122,7 +122,7 @@ def _find(op: str) -> str | None:
     return next((name for name in _tiling_classes if name.lower() == op.strip().lower()), None)
 
 
-def _canonical(op: str) -> str:
+def canonical_name(op: str) -> str:
     load_op_types()
     if name := op if op in _tiling_classes else _find(op):
         return name
