@@ -32,8 +32,12 @@ class Family(Generic[T]):
     least_us: Callable[[Point, Problem, Target], float] | None = None
 
 
-def family_of_choices(choices: Mapping[str, Sequence[Any]], default: T, build: Callable[[Point], T]) -> Family[T]:
+def family_of_choices(
+    choices: Mapping[str, Sequence[Any]], default: T, build: Callable[[Point], T]
+) -> Family[T]:
     """The first two fields are the structure. The others are details that start from the default's values."""
     names = list(choices)
-    details = {name: sorted(choices[name], key=lambda value: value != getattr(default, name)) for name in names[2:]}
+    details = {
+        name: sorted(choices[name], key=lambda value: value != getattr(default, name)) for name in names[2:]
+    }
     return Family(build, {name: choices[name] for name in names[:2]}, details)

@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from app.cli.advise import advise
 from app.cli.catalogue import chips, ops, plugins
 from app.cli.shapes import shapes
 from app.cli.simulate import simulate
@@ -20,6 +21,7 @@ cli.callback()(plugins)
 cli.command()(tune)
 cli.command()(simulate)
 cli.command()(shapes)
+cli.command()(advise)
 cli.command()(ops)
 cli.command()(chips)
 

@@ -1,0 +1,123 @@
+"""`tilewright tune`: search, report, and write the results and the bank."""
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from app.cli.database import Database
+from app.cli.options import AsJson, ProblemOptions, Workloads, option_groups
+from app.cli.report_files import ReportFiles
+from app.cli.search_options import SearchOptions
+
+if TYPE_CHECKING:
+    from tiling.results import TuneReport, TuneResult
+    from tiling.search import Plan
+
+_INTERRUPTED = 130
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    workers: Annotated[
+        int | None, typer.Option(min=1, max=1024, help="Processes to search in.", show_default="one a core")
+    ] = None
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Search on this Dask cluster instead.")
+    ] = None
+    db: Database = None
+
+
+@option_groups
+def tune(
+    workloads: Workloads,
+    problem: ProblemOptions,
+    search: SearchOptions,
+    run: RunOptions,
+    files: ReportFiles,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write results.json and the bank under this folder.")
+    ] = None,
+    baseline_bank: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The installed vendor bank. Its records are left alone."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Search each shape for a faster tiling, on the simulator, and export the gains as a CANN bank."""
+    from app.cli.report import print_report
+    from tiling.advice import point_to_advice
+    from tiling.banks import read_baseline
+    from tiling.outputs import prepare_folder, write_outputs
+    from tiling.search import plan
+
+    options, workload = problem.resolve(), problem.read(workloads)
+    chips = list(dict.fromkeys(shape.target.chip for shape in workload.shapes))
+    baseline = read_baseline(baseline_bank, chips) if baseline_bank else None
+    planned = plan(workload, search.settings(options.op), baseline)
+    if out:
+        prepare_folder(out)
+    files.prepare(workloads)
+    report, complete = _search(planned, run)
+    if complete:
+        point_to_advice(report, workload)
+    if as_json:
+        print(report.model_dump_json(indent=2))
+    else:
+        print_report(report, search.top)
+    if out:
+        print(write_outputs(report, out, chips, baseline), file=sys.stderr if as_json else sys.stdout)
+    elif not as_json and any(result.verdict == "faster" for result in report.results):
+        print("\nNo bank was written: add --out DIR to export.")
+    for path in files.write(report, chips):
+        print(f"Wrote {path}", file=sys.stderr if as_json else sys.stdout)
+    if not complete:
+        raise typer.Exit(_INTERRUPTED)
+    if all(result.verdict == "unsupported" for result in report.results):
+        raise typer.Exit(1)
+
+
+def _search(planned: "Plan", run: RunOptions) -> tuple["TuneReport", bool]:
+    """The report, and whether it is complete. Ctrl-C ends the search and keeps the finished shapes."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from app.cli.engine import prepare_engine
+    from app.jobs.local import run_tasks
+    from app.store import open_store
+
+    finished: dict[str, list[TuneResult]] = {}
+    console = Console(stderr=True)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    # Without a refreshing thread, the process is safe to fork.
+    bar = Progress(
+        *columns, console=console, auto_refresh=False, transient=True, disable=not console.is_terminal
+    )
+    with open_store(run.db) as store:
+        try:
+            prepare_engine()
+            with bar:
+                counter = bar.add_task("Tuning", total=len(planned.tasks))
+                workers = run.workers or _usable_cores()
+                for task, results in run_tasks(
+                    planned.tasks, store, workers=workers, scheduler=run.scheduler
+                ):
+                    finished[task.key] = results
+                    bar.update(counter, advance=1, refresh=True)
+        except KeyboardInterrupt:
+            pass
+        report = planned.report(finished)
+        store.add_doubts(report.results)
+    if unfinished := len(planned.places) - len(report.results):
+        message = (
+            f"Interrupted with {unfinished} of {len(planned.places)} shapes to go; run it again to resume."
+        )
+        report.notes.append(message)
+    return report, not unfinished
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

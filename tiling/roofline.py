@@ -1,0 +1,71 @@
+"""The times that a problem's arithmetic and its bytes impose, whatever the tiling."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tiling.arithmetic import ceil_div, round_up
+from tiling.problem import Problem, Target
+
+Limit = Literal["compute", "memory"]
+
+
+@dataclass(frozen=True)
+class Roofline:
+    """From the chip's peak rates, with no launch cost."""
+
+    compute_us: float
+    memory_us: float
+
+    @property
+    def time_us(self) -> float:
+        return max(self.compute_us, self.memory_us)
+
+    @property
+    def limit(self) -> Limit:
+        return "compute" if self.compute_us >= self.memory_us else "memory"
+
+    def is_reached_by(self, time_us: float) -> bool:
+        """No kernel runs at the peak rates, so a time within a quarter of them is said to be at the limit."""
+        return time_us <= 1.25 * self.time_us
+
+
+def roofline(problem: Problem, target: Target) -> Roofline:
+    """Every cube core works on whole fractals, and each operand is read once. Output may stay in L2."""
+    chip = target.chip
+    padded = round_up(problem.m, 16) * round_up(problem.n, 16) * problem.k
+    operands = (problem.m + problem.n) * problem.k * problem.element_bytes
+    from_memory = operands if target.cache == "cold" else max(0, operands - chip.l2_bytes)
+    return Roofline(
+        compute_us=2e6 * padded / chip.peak_flops(problem.dtype),
+        memory_us=max(from_memory / chip.memory_gb_per_s, operands / chip.l2_gb_per_s) / 1e3,
+    )
+
+
+def least_tiled_us(
+    problem: Problem, target: Target, tile_m: int, tile_n: int, cores: int | None = None
+) -> float:
+    """A simulated time that no kernel beats if it reads both operands for each tile of the output."""
+    chip, size = target.chip, problem.element_bytes
+    cores = cores or chip.cube_cores
+    tile_m, tile_n = min(tile_m, problem.m), min(tile_n, problem.n)
+    whole_tiles = (problem.m // tile_m) * (problem.n // tile_n)
+    tile_us = 2e6 * round_up(tile_m, 16) * round_up(tile_n, 16) * problem.k / chip.peak_flops(problem.dtype)
+    busiest_us = ceil_div(whole_tiles, cores) * tile_us * chip.cube_cores
+    rows_read = problem.m * ceil_div(problem.n, tile_n) + problem.n * ceil_div(problem.m, tile_m)
+    l2_us = _l2_us(rows_read * problem.k * size, target)
+    return chip.constant("launch_us") + max(busiest_us, l2_us, roofline(problem, target).time_us)
+
+
+def least_split_us(problem: Problem, target: Target, slice_k: int, cores: int) -> float:
+    """The same, for a kernel that shares slices of K among cores and then reads every core's float32 sums."""
+    chip, roof = target.chip, roofline(problem, target)
+    busiest_share = ceil_div(problem.k // slice_k, cores) * slice_k / problem.k
+    operands = (problem.m + problem.n) * problem.k * problem.element_bytes
+    l2_us = _l2_us(operands + 4 * cores * problem.m * problem.n, target)
+    return chip.constant("launch_us") + max(
+        roof.compute_us * chip.cube_cores * busiest_share, l2_us, roof.time_us
+    )
+
+
+def _l2_us(read_bytes: int, target: Target) -> float:
+    return read_bytes / (target.chip.l2_gb_per_s * target.chip.constant("l2_efficiency")) / 1e3

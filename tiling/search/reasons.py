@@ -1,0 +1,61 @@
+"""The words that go with each verdict."""
+
+from typing import Any
+
+from tiling.roofline import roofline
+from tiling.search.scoring import Case, Scorer
+
+INSTALLED = "the installed vendor bank has a record for it, which is left alone"
+NOT_ROBUST = (
+    "the gain turns into a loss under the other cache state, or with the fitted constants moved within "
+    "their uncertainty"
+)
+
+#: A default within this share of the roofline is said to be at that limit.
+_NEAR_THE_LIMIT = 0.25
+
+
+def faster(speedup: float) -> str:
+    return f"{speedup:.2f}x in simulation, and no slower under either cache state or with the constants moved"
+
+
+def shares_a_gain(exported: bool) -> str:
+    also = "; the record of a problem with the same bank key also runs here, no slower" if exported else ""
+    return "within the margin" + also
+
+
+def nothing_within_limits(refusal: str | None) -> str:
+    example = f" ({refusal})" if refusal else ""
+    return f"no legal tiling of the search space keeps to the fixed values and ranges{example}"
+
+
+def no_gain(scorer: Scorer, case: Case, default_us: float, speedup: float) -> str:
+    if not scorer.default_allowed:
+        return f"within the margin: the best tiling within your limits is {speedup:.2f}x the default's speed"
+    roof = roofline(case.problem, case.target)
+    if default_us <= roof.time_us * (1 + _NEAR_THE_LIMIT):
+        return f"at the {roof.limit} limit: the default is {default_us / roof.time_us - 1:.0%} above it"
+    if speedup <= 1:
+        return "within the margin: no tiling found beats the default"
+    return f"within the margin: the best tiling found gives {speedup:.2f}x"
+
+
+def caveats(case: Case, tilings: list[Any]) -> list[str]:
+    """Why the times of these tilings deserve less trust."""
+    notes = [note for tiling in tilings for note in case.op.caveats(tiling, case.problem, case.target)]
+    if approximate := case.op.default(case.problem, case.target).approximate:
+        notes.append(f"The default is approximate: {approximate}")
+    return list(dict.fromkeys(notes))
+
+
+def search_notes(scorer: Scorer, case: Case, searched: bool) -> list[str]:
+    notes = []
+    if others := len(scorer.cases) - 1:
+        notes.append(
+            f"It shares its bank key, and so its tiling, with {others} more of the workload's problems."
+        )
+    if not scorer.settings.split_k and case.op.splits_k(case.default):
+        notes.append("The default itself splits K, so its results can still depend on the batch size.")
+    if scorer.first_refusal and not searched:
+        notes.append(f"No tiling of the search space may be exported: {scorer.first_refusal}")
+    return notes

@@ -1,0 +1,25 @@
+"""Whether a gain depends on the cache state, or on the exact values of the fitted constants."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, get_args
+
+from simulator.timing import CacheState
+from tiling.problem import Target
+from tiling.search.scoring import Case
+
+
+class Robustness:
+    """A problem under both cache states, on the chip and on each of its perturbed copies."""
+
+    def __init__(self, case: Case) -> None:
+        chips, cann = [case.target.chip, *case.target.chip.perturbed()], case.target.cann
+        self._targets = [Target(chip, cann, state) for chip in chips for state in get_args(CacheState)]
+        self._time_us = cache(lambda tiling, target: case.time_us(tiling, target=target, quick=True))
+
+    def speedups(self, tiling: Any) -> Iterator[float]:
+        """Lazily, so that the first loss ends the test."""
+        return (self._time_us(None, target) / self._time_us(tiling, target) for target in self._targets)
+
+    def no_slower(self, tiling: Any) -> bool:
+        return all(speedup >= 1 for speedup in self.speedups(tiling))

@@ -1,0 +1,49 @@
+"""What a user can ask of a search."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
+
+DEFAULT_BUDGET = 200
+DEFAULT_MARGIN = 0.05
+MAX_BUDGET = 1_000_000
+MAX_TOP = 64
+
+_Word = Annotated[str, StringConstraints(max_length=64)]
+
+
+class Settings(BaseModel):
+    """The same settings and problems always give the same results."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    seed: int = Field(0, ge=0, lt=2**32)
+    budget: int = Field(DEFAULT_BUDGET, ge=1, le=MAX_BUDGET, description="Most tilings simulated per shape.")
+    margin: float = Field(DEFAULT_MARGIN, ge=0, le=10, description="Least gain that counts: 0.05 is 1.05x.")
+    split_k: bool = Field(True, description="Allow tilings that change the order of summation.")
+    top: int = Field(1, ge=1, le=MAX_TOP, description="Distinct candidates to find per shape.")
+    fix: dict[_Word, int | bool | _Word] = Field({}, max_length=64, description="Fields held to one value.")
+    ranges: dict[_Word, tuple[int, int]] = Field(
+        {}, max_length=64, description="Fields held from a lowest to a highest value."
+    )
+
+    @field_validator("fix", "ranges")
+    @classmethod
+    def _in_order(cls, limits: dict[str, Any]) -> dict[str, Any]:
+        """The order in which limits were typed must not make a new task."""
+        return dict(sorted(limits.items()))
+
+    @field_validator("ranges")
+    @classmethod
+    def _not_empty(cls, ranges: dict[str, tuple[int, int]]) -> dict[str, tuple[int, int]]:
+        for name, (low, high) in ranges.items():
+            if low > high:
+                raise ValueError(f"the range of {name} is empty: {low} is above {high}")
+        return ranges
+
+    def allows(self, fields: Mapping[str, Any]) -> bool:
+        """Whether a tiling's fields keep to `fix` and `ranges`."""
+        return all(fields[name] == value for name, value in self.fix.items()) and all(
+            low <= fields[name] <= high for name, (low, high) in self.ranges.items()
+        )

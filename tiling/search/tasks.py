@@ -1,0 +1,81 @@
+"""The unit of work: problems that share one tiling, as JSON that any worker can run."""
+
+import hashlib
+import inspect
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+import simulator
+from simulator.chips import Chip, get_chip
+from simulator.timing import CacheState
+from tiling.problem import CannRelease, Problem, Target
+from tiling.registry import get_op
+from tiling.results import TuneResult, Verdict
+from tiling.search.settings import Settings
+
+
+class Member(BaseModel):
+    """One problem of a task. `weight` is how often it runs, relative to the others."""
+
+    model_config = ConfigDict(frozen=True)
+
+    problem: Problem
+    cann: CannRelease
+    cache: CacheState
+    weight: int = 1
+
+
+class Task(BaseModel):
+    """Everything that decides a search's outcome, and nothing else."""
+
+    model_config = ConfigDict(frozen=True)
+
+    op: str
+    #: The name of a shipped chip, or all the numbers of a user's own.
+    chip: str | Chip
+    members: tuple[Member, ...]
+    settings: Settings
+    #: The record that the installed vendor bank holds for these problems.
+    installed: dict[str, Any] | None = None
+
+    @cached_property
+    def key(self) -> str:
+        """Equal keys give equal results. It changes with the chip's numbers and with the op type's code."""
+        chip = self.target(self.members[0]).chip
+        parts = self.model_dump_json(), chip.fingerprint, simulator.VERSION, _code_fingerprint(self.op)
+        return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+    def target(self, member: Member) -> Target:
+        chip = get_chip(self.chip) if isinstance(self.chip, str) else self.chip
+        return Target(chip, member.cann, member.cache)
+
+    def result(self, member: Member, verdict: Verdict, reason: str, **findings: Any) -> TuneResult:
+        target = self.target(member)
+        return TuneResult(
+            op=self.op,
+            chip=target.chip.name,
+            cann=member.cann,
+            cache=member.cache,
+            problem=member.problem,
+            verdict=verdict,
+            reason=reason,
+            reach=get_op(self.op).reach(member.problem, target),
+            **findings,
+        )
+
+    def failed(self, reason: str) -> list[TuneResult]:
+        """The results of a task that cannot be run."""
+        return [self.result(member, "unsupported", reason) for member in self.members]
+
+
+@cache
+def _code_fingerprint(op: str) -> str:
+    """Hash the search and the op type, so that editing a kernel or upgrading does not revive old results."""
+    files = sorted(Path(__file__).parent.glob("*.py"))
+    source = Path(inspect.getfile(type(get_op(op)).launch))
+    in_package = source.with_name("__init__.py").exists()
+    files += sorted(source.parent.rglob("*.py")) if in_package else [source]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files if file.is_file())).hexdigest()

@@ -1,0 +1,152 @@
+"""Run one task: search, rescore the finalists in full, and give each problem its verdict."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import simulator
+from simulator.errors import TilewrightError
+from tiling.errors import UnsupportedError
+from tiling.fields import to_json
+from tiling.registry import create_tiling, get_op
+from tiling.results import Candidate, TuneResult, Verdict
+from tiling.roofline import roofline
+from tiling.search import reasons
+from tiling.search.robustness import Robustness
+from tiling.search.scoring import Case, Scorer
+from tiling.search.strategy import Search
+from tiling.search.tasks import Member, Task
+
+#: Candidates kept for a trial on a device, unless more are asked for.
+_FINALISTS = 4
+#: A default this close to the roofline ends the search before it starts.
+_AT_THE_LIMIT = 0.03
+
+
+@dataclass(frozen=True)
+class _Scored:
+    """A tiling (None for the default) and its time in a full simulation of each case."""
+
+    tiling: Any
+    times: list[float]
+
+
+def run_task(task: Task) -> list[TuneResult]:
+    """One result for each member, in order. It reads and writes nothing else."""
+    try:
+        return _Tuning(task).results()
+    except TilewrightError as error:
+        return task.failed(str(error))
+
+
+def cases_of(task: Task) -> list[Case]:
+    op, total = get_op(task.op), sum(member.weight for member in task.members)
+    cases = []
+    for member in task.members:
+        target = task.target(member)
+        if reason := op.refusal(member.problem, target):
+            raise UnsupportedError(reason)
+        default = op.default(member.problem, target).tiling
+        cases.append(Case(op, member.problem, target, member.weight / total, default))
+    return cases
+
+
+class _Tuning:
+    def __init__(self, task: Task) -> None:
+        self.task, self.settings, self.cases = task, task.settings, cases_of(task)
+        self.op = self.cases[0].op
+        self.default = self._rescore(
+            None if task.installed is None else create_tiling(task.op, task.installed)
+        )
+
+    def results(self) -> list[TuneResult]:
+        if self.task.installed is not None:
+            return [self._result(i, "keep_default", reasons.INSTALLED, self.default) for i in self._members()]
+        scorer = Scorer(self.cases, self.settings)
+        finalists = self._finalists(scorer)
+        if not finalists and not scorer.default_allowed:
+            raise UnsupportedError(reasons.nothing_within_limits(scorer.first_refusal))
+        gaining = [finalist for finalist in finalists if self._gains(finalist)]
+        results = self._gain(gaining) if gaining else self._no_gain(scorer, finalists)
+        for index, result in enumerate(results):
+            result.candidates = [self._candidate(index, finalist) for finalist in finalists]
+            result.progress = scorer.progress
+            result.notes += reasons.search_notes(scorer, self.cases[index], bool(finalists))
+        return results
+
+    def _members(self) -> range:
+        return range(len(self.cases))
+
+    def _finalists(self, scorer: Scorer) -> list[_Scored]:
+        limit = scorer.mean([roofline(case.problem, case.target).time_us for case in self.cases])
+        at_limit = scorer.mean(self.default.times) < limit * (1 + min(self.settings.margin, _AT_THE_LIMIT))
+        if at_limit and scorer.default_allowed and self.settings.top == 1:
+            return []
+        search = Search(scorer)
+        search.run()
+        best = search.best(max(self.settings.top, _FINALISTS))
+        return sorted(
+            (self._rescore(structure.tiling) for structure in best), key=lambda s: scorer.mean(s.times)
+        )
+
+    def _rescore(self, tiling: Any) -> _Scored:
+        return _Scored(tiling, [case.time_us(tiling) for case in self.cases])
+
+    def _speedups(self, scored: _Scored) -> list[float]:
+        return [default / time for default, time in zip(self.default.times, scored.times, strict=True)]
+
+    def _gains(self, scored: _Scored) -> bool:
+        speedups = self._speedups(scored)
+        return min(speedups) >= 1 and self._counts(max(speedups))
+
+    def _counts(self, speedup: float) -> bool:
+        return speedup > 1 and speedup >= 1 + self.settings.margin
+
+    def _gain(self, gaining: list[_Scored]) -> list[TuneResult]:
+        """Choose the fastest tiling whose gain is robust. If none is, the fastest is only a candidate."""
+        tests = [Robustness(case) for case in self.cases]
+        robust = next((s for s in gaining if all(test.no_slower(s.tiling) for test in tests)), None)
+        best, results = robust or gaining[0], []
+        for index, speedup in enumerate(self._speedups(best)):
+            if not self._counts(speedup):
+                result = self._result(index, "keep_default", reasons.shares_a_gain(robust is not None), best)
+            elif robust:
+                result = self._result(index, "faster", reasons.faster(speedup), best)
+            else:
+                result = self._result(index, "uncertain", reasons.NOT_ROBUST, best)
+            spread = [speedup, *tests[index].speedups(best.tiling)]
+            result.speedup_range = min(spread), max(spread)
+            results.append(result)
+        return results
+
+    def _no_gain(self, scorer: Scorer, finalists: list[_Scored]) -> list[TuneResult]:
+        usable = [s for s in finalists if min(self._speedups(s)) > 1 or not scorer.default_allowed]
+        best = usable[0] if usable else self.default
+        return [
+            self._result(index, "keep_default", reasons.no_gain(scorer, case, default, default / time), best)
+            for index, (case, default, time) in enumerate(
+                zip(self.cases, self.default.times, best.times, strict=True)
+            )
+        ]
+
+    def _candidate(self, index: int, scored: _Scored) -> Candidate:
+        case, tiling = self.cases[index], self._tiling(index, scored)
+        paste = self.op.paste(tiling, case.problem, case.target)
+        return Candidate(tiling=to_json(tiling), time_us=scored.times[index], paste=paste)
+
+    def _tiling(self, index: int, scored: _Scored) -> Any:
+        return self.cases[index].default if scored.tiling is None else scored.tiling
+
+    def _result(self, index: int, verdict: Verdict, reason: str, best: _Scored) -> TuneResult:
+        member: Member = self.task.members[index]
+        tilings = [self._tiling(index, scored) for scored in (self.default, best)]
+        return self.task.result(
+            member,
+            verdict,
+            reason,
+            speedup=self._speedups(best)[index],
+            default=self._candidate(index, self.default),
+            best=self._candidate(index, best),
+            notes=reasons.caveats(self.cases[index], tilings),
+            simulator_version=simulator.VERSION,
+            chip_fingerprint=self.cases[index].target.chip.fingerprint,
+        )
