@@ -5,6 +5,7 @@ import sys
 import typer
 
 from app.cli.advise import advise
+from app.cli.bank import bank
 from app.cli.catalogue import chips, ops, plugins
 from app.cli.shapes import shapes
 from app.cli.simulate import simulate
@@ -22,6 +23,7 @@ cli.command()(tune)
 cli.command()(simulate)
 cli.command()(shapes)
 cli.command()(advise)
+cli.add_typer(bank, name="bank")
 cli.command()(ops)
 cli.command()(chips)
 

@@ -1,0 +1,45 @@
+"""Writing a file so that readers see all of it or none."""
+
+import os
+import stat
+import sys
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """UTF-8 with LF endings. A file that is replaced keeps its permissions, and its owner can write it."""
+    path = path.resolve()
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with draft.open("x", encoding="utf-8", newline="\n") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        mode = (path if path.exists() else draft).stat().st_mode
+        draft.chmod(stat.S_IMODE(mode) | stat.S_IRUSR | stat.S_IWUSR)
+        draft.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Take turns with other processes that read, change and replace a file in this folder."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        # Some network file systems cannot lock. The write is atomic all the same.
+        with suppress(OSError):
+            fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(handle)
