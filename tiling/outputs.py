@@ -7,6 +7,7 @@ from pathlib import Path
 from simulator.chips import Chip
 from tiling.banks import Bank, export_summary, plan_export, write_export
 from tiling.errors import InputError
+from tiling.files import write_atomically
 from tiling.results import TuneReport
 
 RESULTS_FILE = "results.json"
@@ -27,8 +28,6 @@ def write_outputs(
 ) -> str:
     """Write the results, then the banks, and say what was done."""
     path = folder / RESULTS_FILE
-    draft = path.with_suffix(".json.part")
-    draft.write_text(report.model_dump_json(indent=1) + "\n", encoding="utf-8")
-    draft.replace(path)
+    write_atomically(path, report.model_dump_json(indent=1) + "\n")
     export = plan_export(report.results, chips=chips, baseline=baseline)
     return f"\nWrote {path}\n{export_summary(export, write_export(export, folder), folder)}"

@@ -8,7 +8,7 @@ from app.cli.tables import plain_console, print_remarks, print_row_notes, print_
 from app.cli.timings import tiling_text
 from app.cli.totals import print_totals
 from tiling.results import Candidate, TuneReport, TuneResult
-from tiling.totals import saved_us
+from tiling.totals import ranked, saved_us
 
 _STYLES = {"faster": "bold green", "keep_default": "", "uncertain": "yellow", "unsupported": "red"}
 _MOST_ROWS = 200
@@ -16,14 +16,13 @@ _MOST_ROWS = 200
 
 def print_report(report: TuneReport, top: int = 1) -> None:
     console = plain_console()
-    ranked = sorted(report.results, key=_rank)
-    if shown := ranked[:_MOST_ROWS]:
-        targets = dict.fromkeys(f"{r.op} on {r.chip}, CANN {r.cann}, {r.cache} cache" for r in shown)
+    if shown := ranked(report.results)[:_MOST_ROWS]:
+        targets = dict.fromkeys(result.target_text for result in shown)
         console.print(f"{'; '.join(targets)}. Times are simulated unless marked measured.\n")
         rows = [_row(number, result, len(targets) > 1) for number, result in enumerate(shown, 1)]
         print_table(console, rows, words=("shape", "name", "target", "verdict", "reach"))
-        if len(ranked) > len(shown):
-            console.print(f"{len(ranked) - len(shown):,} more shapes are in results.json and --json.")
+        if len(report.results) > len(shown):
+            console.print(f"{len(report.results) - len(shown):,} more shapes are in results.json and --json.")
         console.print()
         if any(result.speedup_range for result in shown):
             console.print(
@@ -35,11 +34,6 @@ def print_report(report: TuneReport, top: int = 1) -> None:
                 console.print(line)
         print_totals(console, report)
     print_remarks(console, report.skipped, report.notes)
-
-
-def _rank(result: TuneResult) -> tuple[float, float]:
-    """By time saved, and then by time spent."""
-    return -saved_us(result), -result.default.time_us * result.count if result.default else 0.0
 
 
 def _row(number: int, result: TuneResult, name_target: bool) -> dict[str, str | Text]:

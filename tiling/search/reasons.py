@@ -11,9 +11,6 @@ NOT_ROBUST = (
     "their uncertainty"
 )
 
-#: A default within this share of the roofline is said to be at that limit.
-_NEAR_THE_LIMIT = 0.25
-
 
 def faster(speedup: float) -> str:
     return f"{speedup:.2f}x in simulation, and no slower under either cache state or with the constants moved"
@@ -33,7 +30,7 @@ def no_gain(scorer: Scorer, case: Case, default_us: float, speedup: float) -> st
     if not scorer.default_allowed:
         return f"within the margin: the best tiling within your limits is {speedup:.2f}x the default's speed"
     roof = roofline(case.problem, case.target)
-    if default_us <= roof.time_us * (1 + _NEAR_THE_LIMIT):
+    if roof.is_reached_by(default_us):
         return f"at the {roof.limit} limit: the default is {default_us / roof.time_us - 1:.0%} above it"
     if speedup <= 1:
         return "within the margin: no tiling found beats the default"
@@ -50,6 +47,8 @@ def caveats(case: Case, tilings: list[Any]) -> list[str]:
 
 def search_notes(scorer: Scorer, case: Case, searched: bool) -> list[str]:
     notes = []
+    if bypass := case.op.bypass(case.problem, case.target):
+        notes.append(f"Not exported: {bypass}")
     if others := len(scorer.cases) - 1:
         notes.append(
             f"It shares its bank key, and so its tiling, with {others} more of the workload's problems."

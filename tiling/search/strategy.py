@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 # Shares of the budget. A sampled trial costs several simulations' time, so most structures go by their bound.
 _RANKED_SHARE = 0.25
 _SAMPLED_SHARE = 0.08
+_RIVALS = 8
 
 
 class Search:
@@ -28,8 +29,8 @@ class Search:
         self._visit_default()
         self.visit_ranked(math.ceil(budget * _RANKED_SHARE))
         self.visit_sampled(math.ceil(budget * _SAMPLED_SHARE), sampler)
-        self.refine_best()
-        self.visit_ranked(self.scorer.remaining)
+        self.refine()
+        self.exhaust()
 
     def best(self, count: int) -> list[Structure]:
         """The fastest structures that hold different tilings."""
@@ -79,16 +80,29 @@ class Search:
             nearest = sorted(regions.get(region, []), key=lambda other: math.dist(other.position, position))
             study.tell(next((other.cost for other in nearest if self.visit(other)), math.inf))
 
-    def refine_best(self) -> None:
-        """Refine the best structure, lend its details to the runners-up, and go on with the next best."""
+    def refine(self) -> None:
+        """Refine the best structure, lend its details to its rivals, and go on with the best that is left."""
         waiting = list(self.visited)
-        while self.scorer.remaining > 0:
-            cutoff = self.cutoff()
-            waiting = sorted((s for s in waiting if s.least_us < cutoff), key=lambda s: s.cost)
-            if not waiting:
-                return
+        while self.scorer.remaining > 0 and (waiting := self._promising(waiting)):
             leader = waiting.pop(0)
             _descend(leader)
+            if leader.cost <= min(structure.cost for structure in self.visited):
+                for rival in [other for other in waiting if other.region is leader.region][:_RIVALS]:
+                    rival.visit(like=leader.point)
+
+    def exhaust(self) -> None:
+        """With budget enough, try every tiling that no bound rules out."""
+        self.visit_ranked(self.scorer.remaining)
+        self.refine()
+        for structure in self._promising(self.visited):
+            for point in structure.region.points(structure.knobs):
+                if self.scorer.remaining <= 0:
+                    return
+                structure.attempt(point)
+
+    def _promising(self, structures: list[Structure]) -> list[Structure]:
+        cutoff = self.cutoff()
+        return sorted((s for s in structures if s.least_us < cutoff), key=lambda s: s.cost)
 
     def _open(self) -> dict[Region, list[Structure]]:
         """The unvisited structures that could still win, by region."""

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from simulator.chips import Chip
-from tiling.arithmetic import ceil_div, round_down, round_up
+from tiling.arithmetic import ceil_div, even_cuts, round_down, round_up
 from tiling.ops.matmul_v3.default.base import MAX_BIAS_COLUMNS
 from tiling.ops.matmul_v3.default.l2_tiles import l2_blocks
 from tiling.ops.matmul_v3.default.split_k import MK14, MK24, MK33, NK33, Pattern, deterministic
@@ -24,7 +24,7 @@ _FIELDS = frozenset(field.name for field in fields(Tiling))
 # The edges of what was measured or is shipped.
 _LONGEST_TILE_SIDE = 512
 _MMAD_DEPTH_BYTES = (2048, 1024, 512, 256, 128, 64)
-_SHORTEST_PANEL_BYTES = 256
+_SHORTEST_PANEL_BYTES = 512
 _SMALLEST_L2_TILE = 4
 _SHORTEST_K = {Variant.SINGLE_CORE_SPLIT_K: 8192, Variant.DETERMINISTIC_SPLIT_K: 1000}
 #: The default's three patterns, and the two that only the vendor's banks hold.
@@ -44,12 +44,6 @@ def families(problem: Problem, target: Target) -> list[Family[Tiling]]:
 def _tiling(point: Point, **derived: Any) -> Tiling:
     """A field that is a knob, or that the user has fixed, keeps its value."""
     return Tiling(**derived | {name: value for name, value in point.items() if name in _FIELDS})
-
-
-def _even_cuts(extent: int, unit: int, longest: int) -> list[int]:
-    """The multiples of `unit` that are the shortest to cut the extent into some number of blocks."""
-    sizes = range(unit, min(longest, round_up(extent, unit)) + 1, unit)
-    return [size for size in sizes if size == round_up(ceil_div(extent, ceil_div(extent, size)), unit)]
 
 
 class _Base:
@@ -98,9 +92,8 @@ class _Base:
 
     def sides(self, extent: int, longest: int) -> list[int]:
         """Sides that share the extent evenly, and those that keep rows on whole 128-byte sectors."""
-        return sorted({*_even_cuts(extent, 16, longest), *_even_cuts(extent, 128 // self.size, longest)} | {
-            side for side in (128, 256) if side < extent
-        })  # fmt: skip
+        sides = {*even_cuts(extent, 16, longest), *even_cuts(extent, 128 // self.size, longest), 128, 256}
+        return sorted(side for side in sides if side <= round_up(extent, 16))
 
     def depths(self, point: Point) -> list[int]:
         """The two deepest MMADs that fit L0 twice over, and are not twice as deep as K."""
@@ -109,31 +102,29 @@ class _Base:
         return ([depth for depth in depths if depth < 2 * self.problem.k] or depths[-1:])[:2]
 
     def steps_a(self, point: Point) -> list[int]:
-        room = self.l1_rows(point)
-        shared, half = room // (point["baseM"] + point["baseN"]), room // 2 // point["baseM"]
-        steps = {shared, half, *(1 << power for power in range(7))}
-        return self.ordered(point, [s for s in steps if s * point["baseM"] + point["baseN"] <= room], shared)
+        room, shortest, usable = self.panels(point)
+        rows, columns = point["baseM"], point["baseN"]
+        steps = {shortest, 2 * shortest, 4 * shortest, room // (rows + columns), room // 2 // rows}
+        return sorted(step for step in steps if step in usable and step * rows + shortest * columns <= room)
 
     def steps_b(self, point: Point) -> list[int]:
-        room, step_a = self.l1_rows(point), max(1, point["stepKa"])
-        most = (room - step_a * point["baseM"]) // point["baseN"]
-        steps = {step_a // part for part in (1, 2, 4, 8) if step_a % part == 0}
-        steps |= {2 * step_a, 4 * step_a, round_down(room // 2 // point["baseN"], step_a)}
-        return self.ordered(point, [step for step in steps if step <= most], step_a)
+        """Each must divide stepKa or be a multiple of it."""
+        room, _, usable = self.panels(point)
+        rows, columns, step_a = point["baseM"], point["baseN"], max(1, point["stepKa"])
+        steps = {step_a // part for part in (1, 2, 4) if step_a % part == 0}
+        steps |= {2 * step_a, 4 * step_a, round_down(room // 2 // columns, step_a)}
+        fitting = [step for step in steps if step_a * rows + step * columns <= room]
+        return sorted(step for step in fitting if step in usable or step == step_a)
 
-    def l1_rows(self, point: Point) -> int:
-        """How many rows of baseK elements each of L1's two buffers holds."""
-        bias: int = 4 * point["baseN"] * self.problem.bias
-        return int((self.chip.l1_bytes - bias) // 2 // (max(1, point["baseK"]) * self.size))
-
-    def ordered(self, point: Point, steps: list[int], longest_start: int) -> list[int]:
-        """Steps that give a panel worth loading, the one nearest to a 512-byte row first."""
-        depth = max(1, point["baseK"])
-        whole_k = ceil_div(self.problem.k, depth)
-        least = min(whole_k, ceil_div(_SHORTEST_PANEL_BYTES, depth * self.size))
-        start = min(longest_start, ceil_div(512, depth * self.size))
-        usable = [step for step in steps if least <= step < 2 * whole_k]
-        return sorted(usable, key=lambda step: (abs(step - start), step))
+    def panels(self, point: Point) -> tuple[int, int, range]:
+        """Rows of baseK elements that each of L1's two buffers holds, the shortest step, and all sane steps."""
+        row_bytes = max(1, point["baseK"]) * self.size
+        room = (self.chip.l1_bytes - 4 * point["baseN"] * self.problem.bias) // 2 // row_bytes
+        whole_k = ceil_div(self.problem.k * self.size, row_bytes)
+        shortest = min(ceil_div(_SHORTEST_PANEL_BYTES, row_bytes), whole_k)
+        while shortest > 1 and shortest * (point["baseM"] + point["baseN"]) > room:
+            shortest //= 2
+        return room, shortest, range(shortest, 2 * whole_k)
 
     def l2_tiles(self, axis: int, point: Point) -> list[int]:
         """Blocks per L2 tile: the default's number, and even cuts once a core has several blocks."""
