@@ -15,7 +15,7 @@ from simulator.lang import (
     when,
 )
 from tiling.ops.matmul_v3.kernels.operands import Operands
-from tiling.ops.matmul_v3.kernels.spans import Span
+from tiling.ops.parts.spans import Span
 
 
 class Cube:

@@ -20,7 +20,7 @@ from simulator.lang import (
     stage,
     workspace,
 )
-from tiling.ops.matmul_v3.kernels.spans import Span, region
+from tiling.ops.parts.spans import Span, region
 
 #: Flags between a cube core and its vector cores. Each of two workspace buffers has its own.
 WRITTEN, RELEASED = 1, 3

@@ -14,7 +14,7 @@ from simulator.lang import (
     variable,
     when,
 )
-from tiling.ops.matmul_v3.kernels.spans import Span
+from tiling.ops.parts.spans import Span
 
 
 class Stay(Enum):

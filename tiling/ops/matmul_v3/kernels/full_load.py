@@ -23,7 +23,7 @@ from tiling.ops.matmul_v3.kernels.feeds import Feed, Stay
 from tiling.ops.matmul_v3.kernels.library import Library
 from tiling.ops.matmul_v3.kernels.operands import Form, operands
 from tiling.ops.matmul_v3.kernels.schedule import blocks_by_l2_tile
-from tiling.ops.matmul_v3.kernels.spans import Span, region
+from tiling.ops.parts.spans import Span, region
 
 _PADDED_ROW_BYTES = 512
 

@@ -17,7 +17,7 @@ from simulator.lang import (
 )
 from tiling.ops.matmul_v3.kernels.cube import Cube
 from tiling.ops.matmul_v3.kernels.feeds import Feed, Stay
-from tiling.ops.matmul_v3.kernels.spans import Span
+from tiling.ops.parts.spans import Span
 
 
 @dataclass

@@ -30,7 +30,7 @@ from tiling.ops.matmul_v3.kernels.feeds import Feed, Stay
 from tiling.ops.matmul_v3.kernels.library import Library
 from tiling.ops.matmul_v3.kernels.operands import Form, operands
 from tiling.ops.matmul_v3.kernels.schedule import block, block_counts
-from tiling.ops.matmul_v3.kernels.spans import Span, region
+from tiling.ops.parts.spans import Span, region
 
 
 @kernel

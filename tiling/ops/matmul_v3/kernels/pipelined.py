@@ -15,7 +15,7 @@ from simulator.lang import (
 )
 from tiling.ops.matmul_v3.kernels.cube import Cube
 from tiling.ops.matmul_v3.kernels.operands import Operands
-from tiling.ops.matmul_v3.kernels.spans import Span, region
+from tiling.ops.parts.spans import Span, region
 
 
 class PipelinedStrips:

@@ -24,7 +24,7 @@ from tiling.ops.matmul_v3.kernels.library import Library
 from tiling.ops.matmul_v3.kernels.operands import Form, operands
 from tiling.ops.matmul_v3.kernels.pipelined import PipelinedStrips
 from tiling.ops.matmul_v3.kernels.schedule import blocks_in_runs
-from tiling.ops.matmul_v3.kernels.spans import Span, region
+from tiling.ops.parts.spans import Span, region
 
 
 class Nest(Enum):

@@ -1,0 +1,1 @@
+"""Parts of kernels that several op types share."""
