@@ -59,6 +59,10 @@ class TuneResult(BaseModel):
     simulator_version: str | None = None
     chip_fingerprint: str | None = None
 
+    @property
+    def target_text(self) -> str:
+        return f"{self.op} on {self.chip}, CANN {self.cann}, {self.cache} cache"
+
 
 class TuneReport(BaseModel):
     format_version: Literal[1] = 1

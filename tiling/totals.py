@@ -50,8 +50,7 @@ class Total(Part):
 def totals(results: Sequence["TuneResult"]) -> list[Total]:
     steps: dict[tuple[str, int | None, str], list[TuneResult]] = defaultdict(list)
     for result in counted(results):
-        target = f"{result.op} on {result.chip}, CANN {result.cann}, {result.cache} cache"
-        steps[result.group, result.tokens, target].append(result)
+        steps[result.group, result.tokens, result.target_text].append(result)
     timed = [key for key, members in steps.items() if any(result.default for result in members)]
     return [_total(*key, steps[key]) for key in sorted(timed, key=lambda key: (key[0], key[1] or 0))]
 
@@ -65,6 +64,16 @@ def counted(results: Sequence["TuneResult"]) -> list["TuneResult"]:
     return [
         result for result in results if result.alternatives is None or least[result.alternatives] is result
     ]
+
+
+def ranked(results: Iterable["TuneResult"]) -> list["TuneResult"]:
+    """By time saved, and then by time spent."""
+    return sorted(results, key=lambda result: (-saved_us(result), -spent_us(result)))
+
+
+def spent_us(result: "TuneResult") -> float:
+    """Over all the calls of a shape, with the default."""
+    return result.default.time_us * result.count if result.default else 0.0
 
 
 def saved_us(result: "TuneResult") -> float:
@@ -100,6 +109,6 @@ def _total(group: str, tokens: int | None, target: str, members: list["TuneResul
 def _part(results: Iterable["TuneResult"]) -> Part:
     before = saved = 0.0
     for result in results:
-        before += result.default.time_us * result.count if result.default else 0.0
+        before += spent_us(result)
         saved += saved_us(result)
     return Part(before_us=before, after_us=before - saved, saved_us=saved)

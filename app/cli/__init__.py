@@ -7,6 +7,7 @@ import typer
 from app.cli.advise import advise
 from app.cli.bank import bank
 from app.cli.catalogue import chips, ops, plugins
+from app.cli.serve import serve
 from app.cli.shapes import shapes
 from app.cli.simulate import simulate
 from app.cli.tune import tune
@@ -26,6 +27,7 @@ cli.command()(advise)
 cli.add_typer(bank, name="bank")
 cli.command()(ops)
 cli.command()(chips)
+cli.command()(serve)
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """Tables on the terminal. Users' text in them is never read as markup."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import groupby
 
 from rich import box
 from rich.console import Console
@@ -26,17 +27,26 @@ def print_table(console: Console, rows: Sequence[Mapping[str, str | Text]], word
         table.add_row(*(Text.assemble(row[name]) for name in columns))
     # A narrow terminal wraps the lines: cutting the cells would lose digits.
     needed = console.measure(table, options=console.options.update_width(10_000)).maximum
-    Console(file=console.file, width=max(console.width, needed)).print(table)
+    wide = Console(file=console.file, width=max(console.width, needed))
+    with wide.capture() as drawn:
+        wide.print(table)
+    console.file.writelines(f"{line.rstrip()}\n" for line in drawn.get().splitlines())
 
 
-def print_row_notes(console: Console, notes: Iterable[Iterable[str]]) -> None:
+def print_row_notes(console: Console, notes: Iterable[Iterable[str]], first_number: int = 1) -> None:
     """Each note once, with the numbers of the rows that have it."""
-    rows: dict[str, list[str]] = {}
-    for number, texts in enumerate(notes, 1):
+    rows: dict[str, list[int]] = {}
+    for number, texts in enumerate(notes, first_number):
         for text in texts:
-            rows.setdefault(text, []).append(str(number))
+            rows.setdefault(text, []).append(number)
     for text, numbers in rows.items():
-        console.print(f"#{', '.join(numbers)} {text}", soft_wrap=True)
+        console.print(f"#{_spans(numbers)} {text}", soft_wrap=True)
+
+
+def _spans(numbers: list[int]) -> str:
+    """As in 1-4, 7, 8."""
+    runs = [[n for _, n in run] for _, run in groupby(enumerate(numbers), key=lambda at: at[1] - at[0])]
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs)
 
 
 def print_remarks(console: Console, skipped: Sequence[Skipped], notes: Iterable[str]) -> None:

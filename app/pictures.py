@@ -1,0 +1,92 @@
+"""Pictures for the command line, the HTML report and the web pages. Importing this loads matplotlib."""
+
+import io
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from simulator.chips import Chip
+from simulator.dtypes import ELEMENT_BYTES
+from tiling.advice import Sweep
+from tiling.problem import Problem
+from tiling.results import TuneResult
+
+_INK, _GREY, _BLUE, _GREEN, _ORANGE = "#1f2933", "#8a94a0", "#2563eb", "#15803d", "#c2410c"
+_LABELLED_POINTS = 8
+
+
+def sweep_picture(sweep: Sweep) -> Figure:
+    letter, own = sweep.dimension.upper(), getattr(sweep.problem, sweep.dimension)
+    figure, axes = _figure(f"{sweep.problem} on {sweep.chip}: default tiling against {letter}")
+    sizes = [point.size for point in sweep.points]
+    axes.plot(sizes, [point.time_us for point in sweep.points], color=_GREY, linewidth=1)
+    for variant, group in groupby(sorted(sweep.points, key=lambda p: p.variant), key=lambda p: p.variant):
+        points = list(group)
+        axes.plot([p.size for p in points], [p.time_us for p in points], "o", markersize=3.5, label=variant)
+    axes.plot(
+        sizes, [point.roofline_us for point in sweep.points], "--", color=_INK, linewidth=1, label="roofline"
+    )
+    if sizes[0] <= own <= sizes[-1]:
+        axes.axvline(own, color=_ORANGE, linewidth=1, linestyle=":", label=f"{letter} = {own}")
+    axes.set(
+        xlabel=letter, ylabel="simulated time (us)", ylim=(0, 1.08 * max(p.time_us for p in sweep.points))
+    )
+    axes.legend(frameon=False, loc="lower right")
+    return figure
+
+
+def roofline_picture(results: Sequence[tuple[int, TuneResult]], chip: Chip, dtype: str) -> Figure:
+    """Numbered results of one chip and element size, under that chip's peak rates."""
+    figure, axes = _figure(f"{chip.name}, {8 * ELEMENT_BYTES[dtype]}-bit inputs")
+    timed = [(number, r, r.default) for number, r in results if r.default]
+    intensities = [_intensity(r.problem) for _, r, _ in timed]
+    peak, slope = chip.peak_flops(dtype) / 1e12, chip.memory_gb_per_s / 1e3
+    ends = [min(*intensities, peak / slope) / 2, peak / slope, max(*intensities, peak / slope) * 2]
+    axes.plot(ends, [min(peak, slope * x) for x in ends], color=_INK, label="memory and compute limits")
+    rates = [r.problem.flops / default.time_us / 1e6 for _, r, default in timed]
+    axes.plot(intensities, rates, "o", color=_BLUE, markersize=5, alpha=0.7, label="default")
+    label = "tuned"
+    for (number, result, _), x, rate in zip(timed, intensities, rates, strict=True):
+        if result.verdict == "faster" and result.best:
+            tuned = result.problem.flops / result.best.time_us / 1e6
+            axes.plot([x, x], [rate, tuned], "-^", color=_GREEN, markersize=5, markevery=[1], label=label)
+            label = "_already in the legend"
+        if number <= _LABELLED_POINTS:
+            axes.annotate(f"#{number}", (x, rate), xytext=(4, -10), textcoords="offset points", fontsize=8)
+    axes.set(xscale="log", yscale="log", xlabel="FLOP per byte of A and B", ylabel="TFLOP/s")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter("{x:,g}")
+        axis.set_minor_formatter("")
+    axes.legend(frameon=False, loc="lower right")
+    return figure
+
+
+def svg(figure: Figure) -> str:
+    """An `<svg>` element that needs nothing else."""
+    text = io.StringIO()
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "tilewright"}):
+        figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return "<svg" + text.getvalue().partition("<svg")[2]
+
+
+def save(figure: Figure, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=130)
+
+
+def _intensity(problem: Problem) -> float:
+    """The bytes are those of `tiling.roofline`, where the output may stay in L2."""
+    return problem.flops / ((problem.m + problem.n) * problem.k * problem.element_bytes)
+
+
+def _figure(title: str) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(8, 4.2), layout="constrained")
+    axes = figure.subplots()
+    axes.set_title(title, loc="left", fontsize=11, parse_math=False)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    return figure, axes

@@ -1,0 +1,1 @@
+"""Tuning results as files to pass on: a web page and a spreadsheet."""

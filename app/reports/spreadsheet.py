@@ -1,0 +1,53 @@
+"""Tuning results as CSV. The file is also a shape list, with the tiling to use in each row."""
+
+import csv
+import io
+import json
+import re
+from typing import Any
+
+from tiling.results import TuneReport, TuneResult
+from tiling.totals import ranked, saved_us
+
+#: Also after a semicolon or a tab, where a spreadsheet of another locale starts a new cell.
+_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
+
+
+def render_csv(report: TuneReport) -> bytes:
+    """UTF-8 with a byte-order mark, without which Excel guesses another encoding."""
+    rows = [_row(result) for result in ranked(report.results)]
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(rows[0] if rows else "mnk")
+    writer.writerows([_cell(value) for value in row.values()] for row in rows)
+    return text.getvalue().encode("utf-8-sig")
+
+
+def _row(result: TuneResult) -> dict[str, Any]:
+    default, best = result.default, result.best
+    low, high = result.speedup_range or (None, None)
+    return {
+        **result.problem.model_dump(),
+        **result.model_dump(include={"op", "chip", "cann", "cache", "name", "count", "tokens"}),
+        "verdict": result.verdict,
+        "reach": result.reach,
+        "ran_as": result.ran_as,
+        "profile_measured_us": result.measured_us,
+        "default_us": default and default.time_us,
+        "default_origin": default and default.origin,
+        "best_us": best and best.time_us,
+        "best_origin": best and best.origin,
+        "speedup": result.speedup,
+        "speedup_low": low,
+        "speedup_high": high,
+        "saved_us": saved_us(result),
+        "reason": result.reason,
+        "notes": " | ".join(result.notes),
+        "tiling": json.dumps(best.tiling) if best and result.verdict == "faster" else None,
+    }
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        return _FORMULA.sub(r"\1'", value)
+    return round(value, 3) if isinstance(value, float) else value

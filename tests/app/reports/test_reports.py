@@ -1,0 +1,73 @@
+import csv
+import io
+import re
+
+import pytest
+
+from app.reports.page import render_page
+from app.reports.spreadsheet import render_csv
+from tiling.problem import Problem
+from tiling.results import Candidate, TuneReport, TuneResult
+from tiling.workload import Skipped
+from tiling.workloads import WorkloadOptions, read_upload
+
+
+def report(name, **given):
+    members = {
+        "op": "MatMulV3",
+        "chip": "910B3",
+        "cann": "9.1",
+        "cache": "cold",
+        "problem": Problem(m=4096, n=24, k=16384, trans_b=True),
+        "name": name,
+        "count": 8,
+        "verdict": "faster",
+        "reason": name,
+        "notes": [name],
+        "reach": "unknown",
+        "speedup": 1.5,
+        "default": Candidate(tiling={"baseM": 128}, time_us=300),
+        "best": Candidate(tiling={"baseM": 208}, time_us=200),
+    }
+    return TuneReport(results=[TuneResult(**members | given)], skipped=[Skipped(what=name, reason=name)])
+
+
+def test_the_page_holds_the_table_the_layers_and_a_roofline_and_loads_nothing():
+    page = render_page(report("narrow head"))
+    for part in (
+        "4096x24x16384 fp16 NT",
+        "1.50x",
+        "Time saved by layer",
+        "800.0 of 2,400.0",
+        "<svg",
+        "simulated",
+    ):
+        assert part in page
+    assert not re.search(r"<script|<link|src=|href=\"[^#]|url\([^#]", page)
+
+
+def test_users_text_stays_text_in_the_page():
+    page = render_page(report("<script>alert(1)</script>"))
+    assert "<script" not in page
+    assert "&lt;script&gt;" in page
+
+
+def test_reports_with_no_timed_shape():
+    unsupported = report("x", verdict="unsupported", default=None, best=None, speedup=None)
+    assert "unsupported" in render_page(unsupported)
+    assert b"unsupported" in render_csv(unsupported)
+    assert "0 of 0 shapes" in render_page(TuneReport(results=[]))
+
+
+@pytest.mark.parametrize("name", ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "\t=1", "a;=1+1", 'a;"=1'])
+@pytest.mark.parametrize("delimiter", ",;")
+def test_no_cell_is_a_formula_whichever_separator_the_spreadsheet_expects(name, delimiter):
+    rows = csv.reader(io.StringIO(render_csv(report(name)).decode("utf-8-sig")), delimiter=delimiter)
+    assert not [cell for row in rows for cell in row if cell.strip().startswith(("=", "+", "-", "@"))]
+
+
+def test_the_spreadsheet_reads_back_as_a_shape_list():
+    written = report("窄, head")
+    (shape,) = read_upload(render_csv(written), WorkloadOptions()).entries
+    assert (shape.problem, shape.name, shape.count) == (written.results[0].problem, "窄, head", 8)
+    assert shape.tiling == {"baseM": 208}

@@ -1,0 +1,145 @@
+"""Simulating each shape's alternatives, and ranking them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+
+import simulator
+from simulator.errors import TilewrightError
+from tiling.advice.causes import cause
+from tiling.advice.changes import Change, b_is_weight, changes, operand_bytes
+from tiling.advice.degrees import compare_degrees
+from tiling.advice.models import Advice, AdviceReport, Alternative, ChangeKind
+from tiling.advice.timer import Run, Timer
+from tiling.registry import get_op
+from tiling.roofline import Roofline, roofline
+from tiling.workload import Reach, Shape, Skipped, Workload
+
+DEFAULT_MARGIN = 0.05
+
+#: A larger change must be this much faster than a smaller one to be preferred.
+_PREFERENCE = 1.02
+_PADDING_NOTE = (
+    "Padding is timed as if the operands were made at the padded size, with zeros; a copy in each call would "
+    "cost more. A changed problem may also be routed to another op: confirm the gain with a profile."
+)
+
+
+def advise(
+    workload: Workload,
+    *,
+    margin: float = DEFAULT_MARGIN,
+    max_instructions: int = simulator.MAX_INSTRUCTIONS,
+    track: Callable[[Sequence[Shape]], Iterable[Shape]] = iter,
+) -> AdviceReport:
+    """Advice for every shape, and other degrees for every model. `track` may show the progress."""
+    advisor = Advisor(workload.shapes, margin, Timer(max_instructions))
+    report = AdviceReport(results=[], skipped=workload.skipped, notes=list(workload.notes))
+    for shape in track(workload.shapes):
+        try:
+            report.results.append(advisor.advice(shape))
+        except TilewrightError as error:
+            report.skipped.append(Skipped(what=f"{shape.name} {shape.problem}".strip(), reason=str(error)))
+    report.results.sort(key=lambda one: (-one.best.saved_us if one.best else 0, -one.time_us * one.count))
+    report.degrees = [degree for model in workload.models for degree in compare_degrees(model, advisor.timer)]
+    if any(a.worthwhile and a.kind.startswith("pad") for one in report.results for a in one.alternatives):
+        report.notes.append(_PADDING_NOTE)
+    return report
+
+
+class Advisor:
+    def __init__(self, shapes: Iterable[Shape], margin: float, timer: Timer) -> None:
+        self.timer, self._margin = timer, margin
+        self._losses: dict[Hashable, tuple[int | None, float]] = {}
+        self._uses: dict[tuple[str, str], list[Shape]] = defaultdict(list)
+        for shape in shapes:
+            if shape.tokens:
+                self._uses[shape.group, shape.name].append(shape)
+
+    def advice(self, shape: Shape) -> Advice:
+        base, roof = self.timer.run(shape), roofline(shape.problem, shape.target)
+        found = (self._describe(shape, base, change, run) for change, run in self._best_of_each_kind(shape))
+        alternatives = sorted(found, key=lambda alternative: alternative.time_us)
+        reach, notes = _reach(shape), [*shape.notes, *base.caveats]
+        if reach == "no":
+            runs = f"runs as {shape.ran_as}" if shape.ran_as else "is routed to another op"
+            notes.insert(0, f"The call {runs}; these times are {shape.op}'s, so they are only a hint.")
+        return Advice(
+            problem=shape.problem,
+            name=shape.name,
+            count=shape.count,
+            tokens=shape.tokens,
+            reach=reach,
+            time_us=base.time_us,
+            roofline_us=roof.time_us,
+            limit=roof.limit if roof.is_reached_by(base.time_us) else None,
+            standing=_standing(base, roof),
+            alternatives=alternatives,
+            notes=notes,
+        )
+
+    def _best_of_each_kind(self, shape: Shape) -> list[tuple[Change, Run]]:
+        best: dict[ChangeKind, tuple[Change, Run]] = {}
+        for change in changes(shape.problem):
+            run = self.timer.attempt(shape, change.apply(shape.problem))
+            # Padding several sizes is offered only where no single one does as well.
+            rivals = [r for kind, (_, r) in best.items() if change.kind in (kind, "pad_several")]
+            if run and all(run.time_us * _PREFERENCE < rival.time_us for rival in rivals):
+                best[change.kind] = change, run
+        return list(best.values())
+
+    def _describe(self, shape: Shape, base: Run, change: Change, run: Run) -> Alternative:
+        worthwhile = base.time_us / run.time_us >= 1 + self._margin
+        notes = [caveat for caveat in run.caveats if caveat not in base.caveats]
+        slower_at, loss = self._worst_elsewhere(shape, change) if worthwhile else (None, 0.0)
+        if slower_at:
+            notes.append(f"The same weight is then {loss:.0%} slower at --tokens {slower_at}.")
+        if change.update.get("format_b") == "NZ":
+            notes.append("less certain: hardly any device timings cover NZ weights")
+        if get_op(shape.op).reach(run.problem, shape.target) == "no" and _reach(shape) != "no":
+            notes.append(
+                f"After this change the call is routed away from {shape.op}, so its time is only a hint."
+            )
+        return Alternative(
+            kind=change.kind,
+            change=change.text,
+            problem=run.problem,
+            time_us=run.time_us,
+            speedup=base.time_us / run.time_us,
+            saved_us=(base.time_us - run.time_us) * shape.count,
+            worthwhile=worthwhile,
+            extra_bytes=operand_bytes(run.problem) - operand_bytes(shape.problem),
+            cause=cause(base, run),
+            slower_at_tokens=slower_at,
+            notes=notes,
+        )
+
+    def _worst_elsewhere(self, shape: Shape, change: Change) -> tuple[int | None, float]:
+        """A layer has one weight for all token counts: the count at which a change to it loses most."""
+        to_weight = {name: value for name, value in change.update.items() if name != "m"}
+        if not to_weight or not b_is_weight(shape.problem):
+            return None, 0.0
+        key = shape.group, shape.name, tuple(to_weight.items())
+        if key not in self._losses:
+            losses = [
+                (use.tokens, new.time_us / old.time_us - 1)
+                for use in self._uses.get((shape.group, shape.name), [])
+                if (old := self.timer.attempt(use))
+                and (new := self.timer.attempt(use, use.problem.model_copy(update=to_weight)))
+                and new.time_us > old.time_us * _PREFERENCE
+            ]
+            self._losses[key] = max(losses, key=lambda loss: loss[1], default=(None, 0.0))
+        return self._losses[key]
+
+
+def _reach(shape: Shape) -> Reach:
+    if shape.ran_as:
+        return "yes" if shape.ran_as == shape.op else "no"
+    return get_op(shape.op).reach(shape.problem, shape.target)
+
+
+def _standing(base: Run, roof: Roofline) -> str:
+    if roof.is_reached_by(base.time_us):
+        return f"at the {roof.limit} limit"
+    if base.timing.launch_us >= base.time_us / 3:
+        return f"so small that the launch takes {base.timing.launch_us / base.time_us:.0%} of its time"
+    return f"{base.time_us / roof.time_us:.1f} times the {roof.limit} limit"

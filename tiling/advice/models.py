@@ -1,0 +1,107 @@
+"""The models of `advise --json` and the API. Every time is simulated, with the op type's default tiling."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from tiling.problem import Problem
+from tiling.roofline import Limit
+from tiling.workload import Reach, Skipped
+
+Dimension = Literal["m", "n", "k"]
+ChangeKind = Literal["pad_m", "pad_n", "pad_k", "pad_several", "transpose", "format"]
+
+
+class Alternative(BaseModel):
+    """Another problem that does the same job."""
+
+    kind: ChangeKind
+    change: str
+    problem: Problem
+    time_us: float
+    speedup: float
+    #: Over all the calls of the shape. Negative if it is slower.
+    saved_us: float
+    #: Whether it beats the margin.
+    worthwhile: bool
+    #: More memory for A, B and C of one call.
+    extra_bytes: int
+    cause: str
+    #: A token count at which the layer's changed weight would be slower.
+    slower_at_tokens: int | None = None
+    notes: list[str] = []
+
+
+class Advice(BaseModel):
+    problem: Problem
+    name: str
+    count: int
+    tokens: int | None
+    reach: Reach
+    time_us: float
+    roofline_us: float
+    #: The limit that the shape runs at, if any.
+    limit: Limit | None
+    #: How far it is from that limit, in words.
+    standing: str
+    #: The best of each kind, most time saved first.
+    alternatives: list[Alternative]
+    notes: list[str] = []
+
+    @property
+    def best(self) -> Alternative | None:
+        return next((alternative for alternative in self.alternatives if alternative.worthwhile), None)
+
+
+class Degree(BaseModel):
+    """A model's step on one rank at one tensor-parallel degree: matmul time alone, without communication."""
+
+    model: str
+    tokens: int
+    tp: int
+    current: bool
+    time_us: float
+    #: Per step, against the current degree.
+    saved_us: float
+    #: Time summed over the ranks, as a multiple of the current degree's.
+    device_time_ratio: float
+    #: Of the layers that are timed.
+    weight_bytes: int
+    cause: str
+
+
+class SweepPoint(BaseModel):
+    size: int
+    time_us: float
+    roofline_us: float
+    variant: str
+
+
+class Sweep(BaseModel):
+    """Time against one dimension of a problem."""
+
+    problem: Problem
+    chip: str
+    dimension: Dimension
+    points: list[SweepPoint]
+
+    def cliffs(self, margin: float = 0.05) -> list[tuple[SweepPoint, SweepPoint]]:
+        """Neighbours between which the time jumps by more than the work does, steepest first."""
+
+        def excess(pair: tuple[SweepPoint, SweepPoint]) -> float:
+            ratio = pair[1].time_us / pair[0].time_us
+            return max(ratio * pair[0].size / pair[1].size, 1 / ratio) - 1
+
+        pairs = zip(self.points, self.points[1:], strict=False)
+        return sorted((pair for pair in pairs if excess(pair) >= margin), key=excess, reverse=True)
+
+
+class AdviceReport(BaseModel):
+    origin: Literal["simulated"] = "simulated"
+    #: Most time saved first.
+    results: list[Advice]
+    #: For each token count, most time saved first.
+    degrees: list[Degree] = []
+    sweep: Sweep | None = None
+    skipped: list[Skipped] = []
+    notes: list[str] = []
