@@ -6,6 +6,7 @@ import typer
 
 from app.cli.advise import advise
 from app.cli.bank import bank
+from app.cli.bank_exchange import export, import_
 from app.cli.catalogue import chips, ops, plugins
 from app.cli.serve import serve
 from app.cli.shapes import shapes
@@ -24,6 +25,8 @@ cli.command()(tune)
 cli.command()(simulate)
 cli.command()(shapes)
 cli.command()(advise)
+bank.command("import")(import_)
+bank.command()(export)
 cli.add_typer(bank, name="bank")
 cli.command()(ops)
 cli.command()(chips)

@@ -1,4 +1,4 @@
-"""Local worker processes. Unlike the standard pool's, each can crash or be stopped without harm to the rest."""
+"""Local worker processes. Unlike those of the standard pool, each can crash or be stopped alone."""
 
 import multiprocessing
 import os
@@ -6,6 +6,7 @@ import signal
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any, Protocol
 
@@ -14,6 +15,10 @@ from simulator.errors import LimitError, TilewrightError
 
 class WorkerLostError(Exception):
     """A worker died before it answered."""
+
+
+class BusyError(TilewrightError):
+    """The service has no room now. The same request may succeed later."""
 
 
 class Workers(Protocol):
@@ -27,11 +32,17 @@ class Workers(Protocol):
     def close(self) -> None: ...
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 class ProcessWorkers:
     """Each call gets an idle process, or a new one. The caller decides how many run at once."""
 
-    def __init__(self, count: int, start_method: str = "spawn", time_limit_s: float | None = None) -> None:
-        self._count = count
+    def __init__(
+        self, count: int, start_method: str = "spawn", time_limit_s: float | None = None, niceness: int = 0
+    ) -> None:
+        self._count, self._niceness = count, niceness
         self._context = multiprocessing.get_context(start_method)
         self._time_limit_s = time_limit_s
         self._lock = threading.Lock()
@@ -41,12 +52,15 @@ class ProcessWorkers:
     def capacity(self) -> int:
         return self._count
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+    def submit(self, function: Callable[..., Any], *arguments: Any, timed: bool = True) -> Future[Any]:
         call: Future[Any] = Future()
         with self._lock:
             self._idle = [worker for worker in self._idle if worker.process.is_alive()]
-            self._busy[call] = worker = self._idle.pop() if self._idle else _Worker(self._context)
-        threading.Thread(target=self._attend, args=(call, worker, function, arguments), daemon=True).start()
+            self._busy[call] = worker = (
+                self._idle.pop() if self._idle else _Worker(self._context, self._niceness)
+            )
+        ask = partial(worker.ask, function, arguments, self._time_limit_s if timed else None)
+        threading.Thread(target=self._attend, args=(call, ask), daemon=True).start()
         return call
 
     def abort(self, call: Future[Any]) -> None:
@@ -60,14 +74,14 @@ class ProcessWorkers:
                 worker.stop()
             self._idle, self._busy = [], {}
 
-    def _attend(self, call: Future[Any], worker: "_Worker", function: Any, arguments: Any) -> None:
+    def _attend(self, call: Future[Any], ask: Callable[[], Any]) -> None:
         try:
-            answer = worker.ask(function, arguments, self._time_limit_s)
+            answer = ask()
         except Exception as error:
             answer = error
             self.abort(call)
         with self._lock:
-            if self._busy.pop(call, None):
+            if worker := self._busy.pop(call, None):
                 self._idle.append(worker)
         if isinstance(answer, Exception):
             call.set_exception(answer)
@@ -76,9 +90,9 @@ class ProcessWorkers:
 
 
 class _Worker:
-    def __init__(self, context: Any) -> None:
+    def __init__(self, context: Any, niceness: int) -> None:
         self._pipe, far_end = context.Pipe()
-        self.process = context.Process(target=_serve, args=(far_end,), daemon=True)
+        self.process = context.Process(target=_serve, args=(far_end, niceness), daemon=True)
         self.process.start()
         far_end.close()
 
@@ -96,7 +110,9 @@ class _Worker:
         self.process.join()
 
 
-def _serve(pipe: Connection) -> None:
+def _serve(pipe: Connection, niceness: int) -> None:
+    if hasattr(os, "nice"):
+        os.nice(niceness)
     # Ctrl-C reaches the whole process group, and is the parent's to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_die_with_parent, daemon=True).start()

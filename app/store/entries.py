@@ -35,6 +35,7 @@ class Fact(BaseModel):
     is_default: bool = False
     verdict: Verdict | None = Field(None, description="What the search concluded.")
     default_time_us: Time | None = Field(None, description="The default tiling's time, of the same kind.")
+    ran_as: Label | None = Field(None, description="The op type that a profile shows running the call.")
     outcome: Outcome | None = Field(None, description="What happened on the device.")
     simulator_version: Label | None = None
     chip_fingerprint: Label | None = Field(None, description="A hash of every number in the chip file.")
@@ -81,6 +82,7 @@ def fact_of(result: TuneResult, settings: dict[str, Any] | None = None) -> Fact 
         origin=chosen.origin,
         is_default=chosen.tiling == result.default.tiling,
         verdict=result.verdict,
+        ran_as=result.ran_as,
         default_time_us=result.default.time_us,
         outcome="ok" if chosen.origin == "measured" else None,
         settings=settings,
@@ -94,7 +96,7 @@ def subject(op: str, chip: str, problem: Problem) -> str:
 
 
 def to_row(fact: Fact, search: str | None, now: datetime) -> dict[str, Any]:
-    row = fact.model_dump()
+    row = fact.model_dump(include=_FACT_FIELDS)
     digest = hashlib.sha256(json.dumps(row, sort_keys=True).encode()).hexdigest()[:32]
     row.update(row.pop("problem"))
     key = subject(fact.op, fact.chip, fact.problem)
@@ -106,4 +108,5 @@ def from_row(row: Mapping[str, Any], *, stale: bool) -> Entry:
     return Entry.model_validate({**row, "problem": problem, "stale": stale})
 
 
+_FACT_FIELDS = set(Fact.model_fields)
 _PROBLEM_FIELDS = tuple(Problem.model_fields)

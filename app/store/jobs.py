@@ -75,7 +75,9 @@ class JobRecords:
     def advance(self, job_id: str, done: int) -> None:
         self._change(job_id, status="running", done=done)
 
-    def end(self, job_id: str, status: Status, report: TuneReport, done: int, error: str | None = None) -> None:
+    def end(
+        self, job_id: str, status: Status, report: TuneReport, done: int, error: str | None = None
+    ) -> None:
         ending = {"report": report.model_dump_json(), "error": error, "finished_at": datetime.now(UTC)}
         self._change(job_id, status=status, done=done, **ending)
 

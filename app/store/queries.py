@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from app.store.entries import Label
 from app.store.tables import entries
@@ -19,6 +19,8 @@ OF_SUBJECT = sa.select(entries).where(entries.c.subject == sa.bindparam("subject
 
 class EntryFilter(BaseModel):
     """Entries match if they equal every member that is given."""
+
+    model_config = ConfigDict(frozen=True)
 
     op: Label | None = None
     chip: Label | None = None

@@ -18,8 +18,8 @@ _FAULTS = {
 
 def ranked(entries: Sequence[Entry], cann: CannRelease, cache: CacheState) -> list[Entry]:
     """One problem's usable entries, best first. docs/service.md states the rule."""
-    current = _current(entries)
-    barred = [entry.tiling for entry, _ in rejections(current)]
+    standing = current(entries)
+    barred = [entry.tiling for entry, _ in rejections(standing)]
 
     def order(entry: Entry) -> tuple[Any, ...]:
         # Times compare only within one release and cache state; imported ones come from anywhere.
@@ -27,14 +27,14 @@ def ranked(entries: Sequence[Entry], cann: CannRelease, cache: CacheState) -> li
         other_release = entry.cann not in (cann, None)
         return _standing(entry), other_release, entry.cache not in (cache, None), time_us, -entry.id
 
-    trusted = (entry for entry in current if entry.verdict != "uncertain" and entry.tiling not in barred)
+    trusted = (entry for entry in standing if entry.verdict != "uncertain" and entry.tiling not in barred)
     return sorted(trusted, key=order)
 
 
 def rejections(entries: Sequence[Entry]) -> list[tuple[Entry, str]]:
     """The measurements that bar a tiling, each with its reason."""
     found = []
-    for entry in _current(entries):
+    for entry in current(entries):
         if entry.origin != "measured" or entry.is_default:
             continue
         if entry.outcome in _FAULTS:
@@ -82,7 +82,9 @@ def _measured_verdict(entry: Entry, default: Candidate, margin: float) -> dict[s
     best = Candidate(tiling=entry.tiling, time_us=entry.time_us or math.inf, origin="measured")
     speedup = default.time_us / best.time_us
     faster = speedup >= 1 + margin
-    reason = f"measured {speedup:.2f}x on a device ({entry.cache})" + ("" if faster else ", within the margin")
+    reason = f"measured {speedup:.2f}x on a device ({entry.cache})" + (
+        "" if faster else ", within the margin"
+    )
     return {
         "verdict": "faster" if faster else "keep_default",
         "reason": reason,
@@ -93,7 +95,7 @@ def _measured_verdict(entry: Entry, default: Candidate, margin: float) -> dict[s
     }
 
 
-def _current(entries: Sequence[Entry]) -> list[Entry]:
+def current(entries: Sequence[Entry]) -> list[Entry]:
     """A newer entry for the same tiling and conditions supersedes an older one. Wrong numbers stand."""
     latest = {}
     for entry in sorted(entries, key=lambda entry: entry.id):

@@ -66,14 +66,18 @@ class Store:
         return self.add(map(self._measured_fact, runs))
 
     def add_doubts(self, results: Iterable[TuneResult]) -> None:
-        """Record the gains that a profile has put in doubt, so that the registry's banks leave them out."""
-        doubts = []
+        """Note the gains that a profile speaks against, so that the registry's banks leave them out too."""
+        rows, now = [], datetime.now(UTC)
         for result in results:
-            fact = fact_of(result) if result.verdict == "uncertain" else None
-            known = self.entries_for(fact.op, fact.chip, fact.problem) if fact else []
-            if fact and any(entry.verdict == "faster" and entry.tiling == fact.tiling for entry in known):
-                doubts.append(fact.model_copy(update={"source": result.reason[:500]}))
-        self.add(doubts)
+            if result.best and (result.verdict == "uncertain" or result.ran_as not in (None, result.op)):
+                doubt = {"verdict": result.verdict, "ran_as": result.ran_as, "source": "a profile"}
+                rows += [
+                    to_row(entry.model_copy(update=doubt), entry.search, now)
+                    for entry in self.entries_for(result.op, result.chip, result.problem)
+                    if entry.verdict == "faster" and entry.tiling == result.best.tiling and entry.search
+                ]
+        with self.engine.begin() as connection:
+            insert_new(connection, entries, rows)
 
     def add_search(self, task: "Task", results: Sequence[TuneResult]) -> None:
         """Store a finished task and its entries together, so that a kill leaves both or neither."""
@@ -110,6 +114,12 @@ class Store:
     def entry(self, entry_id: int) -> Entry | None:
         return next(iter(self._read(sa.select(entries).where(entries.c.id == entry_id))), None)
 
+    def result_of(self, entry: Entry) -> TuneResult | None:
+        """The result of the search that found an entry."""
+        key, conditions = entry.search or "", (entry.problem, entry.cann, entry.cache)
+        found = [r for r in self.searches([key]).get(key, []) if (r.problem, r.cann, r.cache) == conditions]
+        return next(iter(self.apply_measurements(found, (entry.settings or {}).get("margin", 0))), None)
+
     def entries_for(self, op: str, chip: str, problem: Problem) -> list[Entry]:
         return self._read(queries.OF_SUBJECT, {"subject": subject(op, chip, problem)})
 
@@ -122,10 +132,13 @@ class Store:
     def page(self, wanted: queries.EntryFilter, limit: int, offset: int = 0) -> tuple[list[Entry], int]:
         """Some matching entries, newest first, and how many match."""
         conditions = queries.matching(wanted, simulator.VERSION, self._fingerprints)
-        with self.engine.connect() as connection:
-            total = connection.scalar(sa.select(sa.func.count()).select_from(entries).where(*conditions))
         query = sa.select(entries).where(*conditions).order_by(entries.c.id.desc())
-        return self._read(query.limit(limit).offset(offset)), total or 0
+        return self._read(query.limit(limit).offset(offset)), self.count(wanted)
+
+    def count(self, wanted: queries.EntryFilter) -> int:
+        conditions = queries.matching(wanted, simulator.VERSION, self._fingerprints)
+        with self.engine.connect() as connection:
+            return connection.scalar(sa.select(sa.func.count()).select_from(entries).where(*conditions)) or 0
 
     def by_problem(self, wanted: queries.EntryFilter) -> Iterator[list[Entry]]:
         """Matching entries, in one list for each op type, chip and problem."""
@@ -143,6 +156,10 @@ class Store:
             rows = connection.execute(sa.select(*pair, sa.func.count()).group_by(*pair))
             return sorted((chip, op, count) for chip, op, count in rows)
 
+    def ping(self) -> None:
+        with self.engine.connect() as connection:
+            connection.exec_driver_sql("SELECT 1")
+
     @cached_property
     def _fingerprints(self) -> set[str]:
         return {chip.fingerprint for chip in self.chips()}
@@ -154,7 +171,9 @@ class Store:
             return [self._entry(dict(zip(names, row, strict=True))) for row in found.all()]
 
     def _entry(self, row: Mapping[str, Any]) -> Entry:
-        current = row["simulator_version"] == simulator.VERSION and row["chip_fingerprint"] in self._fingerprints
+        current = (
+            row["simulator_version"] == simulator.VERSION and row["chip_fingerprint"] in self._fingerprints
+        )
         return from_row(row, stale=row["origin"] == "simulated" and not current)
 
     def _measured_fact(self, run: Measured) -> Fact:

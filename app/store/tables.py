@@ -45,6 +45,7 @@ entries = sa.Table(
     sa.Column("is_default", sa.Boolean, nullable=False),
     sa.Column("verdict", sa.Text),
     sa.Column("default_time_us", sa.Double),
+    sa.Column("ran_as", sa.Text),
     sa.Column("outcome", sa.Text),
     sa.Column("simulator_version", sa.Text),
     sa.Column("chip_fingerprint", sa.Text),

@@ -16,7 +16,7 @@ def upgrade() -> None:
         *_columns(sa.Integer(), "m n k", nullable=False),
         *_columns(sa.Boolean(), "trans_a trans_b bias is_default", nullable=False),
         *_columns(sa.Double(), "time_us default_time_us", nullable=True),
-        *_columns(sa.Text(), "cann cache verdict outcome search", nullable=True),
+        *_columns(sa.Text(), "cann cache verdict ran_as outcome search", nullable=True),
         *_columns(sa.Text(), "simulator_version chip_fingerprint", nullable=True),
         *_columns(sa.JSON(), "settings bank_key", nullable=True),
         sa.Column("subject", sa.Text, nullable=False, index=True),

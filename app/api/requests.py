@@ -1,0 +1,96 @@
+"""How requests describe problems. The members are the command line's options."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic_core import to_json
+
+from app.store import Store
+from app.store.entries import Label
+from simulator.timing import CacheState
+from tiling.problem import DEFAULT_CANN, CannRelease, Dimension, DType, Problem, Target, WeightFormat
+from tiling.registry import get_op
+from tiling.workload import DEFAULT_OP, Shape, Workload
+from tiling.workloads import WorkloadOptions, parse_tokens, read_upload
+from tiling.workloads.limits import MAX_PROBLEMS
+
+ChipName = Annotated[Label, Field(description="A name from `GET /chips`. Never a file.", examples=["910B3"])]
+OpName = Annotated[Label, Field(description="A name from `GET /op-types`.", examples=[DEFAULT_OP])]
+Tiling = Annotated[dict[str, Any], Field(description="Whole, or some fields that the op type completes.")]
+
+
+class OnTarget(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    chip: ChipName
+    op: OpName = DEFAULT_OP
+    cann: CannRelease = DEFAULT_CANN
+    cache: CacheState = "cold"
+
+    def shape(self, store: Store, problem: Problem, tiling: Tiling | None = None) -> Shape:
+        target = Target(store.chip(self.chip), self.cann, self.cache)
+        return Shape(problem, target, get_op(self.op).name, tiling=tiling)
+
+
+class NamedProblem(Problem):
+    name: Label = ""
+    count: int = Field(1, ge=1, le=10**12, description="Calls per step.")
+
+
+class WorkloadRequest(BaseModel):
+    """Give one of `problems`, `workload` and an uploaded `file`. A problem's own members win."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    problems: list[NamedProblem] | None = Field(None, min_length=1, max_length=MAX_PROBLEMS, fail_fast=True)
+    workload: str | dict[str, Any] | None = Field(
+        None, description="A file's content: shapes as MxNxK, a shape list, a profile or a model's config."
+    )
+    chip: ChipName | None = Field(None, description="Needed unless the file names it.")
+    op: OpName = DEFAULT_OP
+    cann: CannRelease = DEFAULT_CANN
+    cache: CacheState = "cold"
+    dtype: DType | None = Field(None, description="By default a model's own, else fp16.")
+    trans_a: bool = False
+    trans_b: bool = False
+    format_b: WeightFormat = "ND"
+    bias: bool = False
+    tp: Dimension = Field(1, description="A model's tensor-parallel degree.")
+    ep: Dimension = Field(1, description="A model's expert-parallel degree.")
+    tokens: Annotated[list[Dimension], Field(max_length=MAX_PROBLEMS)] | Label = Field(
+        [], description="A model's tokens per step: a list, or text such as `1,8,96` or `16:256:16`."
+    )
+    training: bool = Field(False, description="Add a model's two gradient products.")
+
+    @model_validator(mode="after")
+    def _has_chip(self) -> Self:
+        if self.problems and not self.chip:
+            raise ValueError("`problems` need a `chip`, such as 910B3")
+        return self
+
+    def options(self, store: Store) -> WorkloadOptions:
+        given = self.model_dump(include={field.name for field in fields(WorkloadOptions)})
+        given["chip"] = store.chip(self.chip) if self.chip else None
+        given["op"] = get_op(self.op).name
+        given["tokens"] = parse_tokens(self.tokens) if isinstance(self.tokens, str) else tuple(self.tokens)
+        return WorkloadOptions(**given)
+
+
+def read_request(
+    request: WorkloadRequest, options: WorkloadOptions, file: Path | None, name: str
+) -> Workload:
+    """The workload of a request. `file` is the server's own copy of the upload, and `name` its label."""
+    if file:
+        with file.open("rb") as stream:
+            return read_upload(stream, options, name)
+    if request.problems is None:
+        text = request.workload.encode() if isinstance(request.workload, str) else to_json(request.workload)
+        return read_upload(text, options, "workload")
+    workload, target = Workload(), options.target()
+    for given in request.problems:
+        own = given.model_dump(exclude_unset=True, exclude={"name", "count"})
+        problem = options.problem(given.m, given.n, given.k).model_copy(update=own)
+        workload.entries.append(Shape(problem, target, options.op, given.name, given.count))
+    return workload

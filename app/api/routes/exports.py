@@ -1,0 +1,135 @@
+"""Downloads: the CANN bank and the plain JSON of one chip and op type."""
+
+import hashlib
+from functools import lru_cache, partial
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Response
+from pydantic import BaseModel, Field
+
+from app.api.errors import documented
+from app.api.routes.jobs import summary
+from app.api.service import Served, Service
+from app.exchange.exporting import bank_export, json_export
+from app.exchange.formats import TilingList
+from app.store import EntryFilter, Store
+from tiling.banks import Export, plan_export
+from tiling.problem import CannRelease
+from tiling.registry import canonical_name
+from tiling.workload import DEFAULT_OP, Skipped
+
+_KEPT = 8
+_UNCHANGED: dict[int | str, dict[str, Any]] = {304: {"description": "The ETag in If-None-Match is current."}}
+
+router = APIRouter(prefix="/exports", tags=["exports"])
+
+
+class Holding(BaseModel):
+    chip: str
+    op: str
+    entries: int
+
+
+class Holdings(BaseModel):
+    exports: list[Holding]
+
+
+class BankSummary(BaseModel):
+    records: int
+    simulated: int = Field(description="Records whose gain no device has confirmed.")
+    path: str | None = Field(description="Where the file goes under TUNE_BANK_PATH.")
+    refused: list[Skipped]
+
+
+def _wanted(
+    service: Served,
+    chip: Annotated[str, Path(examples=["910B3"])],
+    op: Annotated[str, Path(examples=[DEFAULT_OP])],
+    cann: Annotated[CannRelease | None, Query(description="Only entries for this release.")] = None,
+) -> EntryFilter:
+    return EntryFilter(chip=service.store.chip(chip).name, op=canonical_name(op), cann=cann)
+
+
+Wanted = Annotated[EntryFilter, Depends(_wanted)]
+FromJob = Annotated[
+    str | None,
+    Query(pattern=r"^[\w-]{1,64}$", description="This job's results, in place of the registry's best."),
+]
+KnownTags = Annotated[str, Header(description="An ETag from an earlier download.")]
+
+
+@router.get("")
+def list_exports(service: Served) -> Holdings:
+    """The chips and op types that the registry has entries for."""
+    return Holdings(exports=[Holding(chip=c, op=op, entries=n) for c, op, n in service.store.contents()])
+
+
+@router.get("/{chip}/{op}", responses=documented(404))
+def describe_bank(service: Served, wanted: Wanted, job: FromJob = None) -> BankSummary:
+    """What the bank holds, where it goes, and which gains it leaves out and why."""
+    export = export_of(service, wanted, job)
+    return BankSummary(
+        records=sum(len(bank.records) for bank in export.banks),
+        simulated=export.simulated,
+        path=next((bank.relative_path.as_posix() for bank in export.banks), None),
+        refused=export.refused,
+    )
+
+
+@router.get(
+    "/{chip}/{op}/bank",
+    response_class=Response,
+    responses={200: {"content": {"text/plain": {"schema": {"type": "string"}}}}}
+    | _UNCHANGED
+    | documented(404),
+)
+def download_bank(
+    service: Served, wanted: Wanted, job: FromJob = None, if_none_match: KnownTags = ""
+) -> Response:
+    """The CANN bank file. With no record to export it is a 404, not an empty file."""
+    export = export_of(service, wanted, job)
+    for bank in export.banks:
+        return _download(bank.text().encode(), "text/plain", bank.file_name, if_none_match)
+    reasons = "".join(f"; {item.what}: {item.reason}" for item in export.refused[:3])
+    raise HTTPException(404, f"there is no {wanted.op} bank record to export for {wanted.chip}{reasons}")
+
+
+@router.get("/{chip}/{op}/json", response_model=TilingList, responses=_UNCHANGED)
+def download_json(service: Served, wanted: Wanted, if_none_match: KnownTags = "") -> Response:
+    """The best entry of each problem, for any op type."""
+    content = _json(service.store, wanted, _size(service.store, wanted))
+    return _download(content, "application/json", f"{wanted.chip}_{wanted.op}_tilings.json", if_none_match)
+
+
+def export_of(service: Service, wanted: EntryFilter, job: str | None = None) -> Export:
+    """The registry's bank for a chip and op type, or one job's. Callers must not change it."""
+    if job is None:
+        return _bank(service, wanted, _size(service.store, wanted))
+    report = service.runner.report(summary(service, job).id)
+    results = [result for result in report.results if (result.chip, result.op) == (wanted.chip, wanted.op)]
+    plan = partial(plan_export, chips=service.store.chips())
+    return service.helpers.run(plan, service.store.apply_measurements(results))
+
+
+def _size(store: Store, wanted: EntryFilter) -> int:
+    """Entries are only ever added, so an export stays the same until their number changes."""
+    return store.count(EntryFilter(chip=wanted.chip, op=wanted.op))
+
+
+@lru_cache(_KEPT)
+def _bank(service: Service, wanted: EntryFilter, size: int) -> Export:
+    return bank_export(service.store, wanted, run=service.helpers.run)
+
+
+@lru_cache(_KEPT)
+def _json(store: Store, wanted: EntryFilter, size: int) -> bytes:
+    return json_export(store, wanted).model_dump_json().encode()
+
+
+def _download(content: bytes, media_type: str, file_name: str, known_tags: str) -> Response:
+    tag = f'"{hashlib.sha256(content).hexdigest()[:32]}"'
+    headers = {"ETag": tag, "Cache-Control": "no-cache"}
+    if {tag, "*"} & {known.strip().removeprefix("W/") for known in known_tags.split(",")}:
+        return Response(status_code=304, headers=headers)
+    headers["Content-Disposition"] = f'attachment; filename="{file_name}"'
+    return Response(content, headers=headers, media_type=media_type)

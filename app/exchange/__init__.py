@@ -1,0 +1,1 @@
+"""Moving entries into and out of the registry: CANN banks, results.json and plain JSON."""

@@ -1,0 +1,42 @@
+"""What a tiling from outside must pass to enter the registry."""
+
+from typing import Any
+
+from app.store import Store
+from app.store.entries import Fact
+from tiling.bank_keys import MatmulKey
+from tiling.errors import InputError
+from tiling.fields import to_json
+from tiling.problem import DEFAULT_CANN, Target
+from tiling.registry import canonical_name, create_tiling, resolve_tiling, tunable_ops
+
+
+def admitted(fact: Fact, store: Store) -> Fact:
+    """The fact with canonical names and a whole, legal tiling. Raises the reason if it cannot have them."""
+    name, target = canonical_name(fact.op), Target(store.chip(fact.chip), fact.cann or DEFAULT_CANN)
+    changes = {"op": name, "chip": target.chip.name, **_provenance(fact)}
+    if fact.bank_key is not None:
+        MatmulKey.from_json(fact.bank_key)
+    op = next((op for op in tunable_ops() if op.name == name), None)
+    if op is None:
+        return fact.model_copy(update=changes | {"tiling": to_json(create_tiling(name, fact.tiling))})
+    tiling = resolve_tiling(op, fact.tiling, fact.problem, target)
+    # That an illegal tiling went wrong on a device is still worth knowing.
+    if changes["outcome"] in (None, "ok"):
+        check = op.check_record if fact.bank_key else op.check
+        if broken := [found.message for found in check(tiling, fact.problem, target) if found.hard]:
+            raise InputError(f"illegal tiling: {'; '.join(broken)}")
+    is_default = fact.is_default or not fact.tiling
+    return fact.model_copy(update=changes | {"tiling": to_json(tiling), "is_default": is_default})
+
+
+def _provenance(fact: Fact) -> dict[str, Any]:
+    if fact.origin == "measured":
+        outcome = fact.outcome or "ok"
+        if outcome == "ok" and fact.time_us is None:
+            raise InputError("a measurement needs its time_us")
+        conditions = {"cann": fact.cann or DEFAULT_CANN, "cache": fact.cache or "cold"}
+        return conditions | {"outcome": outcome, "verdict": None}
+    # A simulated time of unknown make could never go stale, so it counts as imported.
+    traceable = fact.simulator_version and fact.chip_fingerprint and fact.verdict and fact.time_us
+    return {"origin": fact.origin if traceable else "imported", "outcome": None}

@@ -1,0 +1,132 @@
+"""Reading banks, results.json and plain JSON exports into the registry."""
+
+import codecs
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
+
+from app.exchange.admission import admitted
+from app.store import Store
+from app.store.entries import Fact, fact_of
+from simulator.errors import LimitError, TilewrightError
+from tiling.banks import Bank, Record, bank_files, parse_bank
+from tiling.banks.bank import NAME_FORM
+from tiling.banks.reading import MAX_BANK_BYTES
+from tiling.errors import InputError
+from tiling.fields import to_json
+from tiling.outputs import RESULTS_FILE
+from tiling.problem import Problem
+from tiling.results import TuneResult
+from tiling.workload import Skipped
+
+_FORMAT_VERSION = 1
+_NZ = 29
+
+#: Where an item is in its file, and how to read it.
+_Item = tuple[str, Callable[[], Fact | None]]
+
+
+class Imported(BaseModel):
+    added: int
+    already_known: int
+    skipped: list[Skipped]
+
+
+def import_files(paths: Sequence[Path], store: Store, chip: str | None = None) -> Imported:
+    """A bad item is skipped and the rest go on. If a whole file is unusable, nothing is stored."""
+    facts, skipped = [], []
+    for file in _files(paths):
+        for where, read in _items(file, store, chip):
+            try:
+                if fact := read():
+                    facts.append(
+                        admitted(fact.model_copy(update={"source": fact.source or file.name}), store)
+                    )
+            except (TilewrightError, ValidationError) as error:
+                skipped.append(Skipped(what=f"{file.name}, {where}", reason=_reason(error), bad_input=True))
+    added = store.add(facts)
+    return Imported(added=added, already_known=len(facts) - added, skipped=skipped)
+
+
+def _files(paths: Sequence[Path]) -> Iterator[Path]:
+    for path in paths:
+        # In a folder that `tune` wrote, the results say all that its banks do, and more.
+        yield from [path / RESULTS_FILE] if (path / RESULTS_FILE).is_file() else bank_files([path])
+
+
+def _items(file: Path, store: Store, chip: str | None) -> Iterator[_Item]:
+    if file.stat().st_size > MAX_BANK_BYTES:
+        raise LimitError(f"{file} is above the limit of {MAX_BANK_BYTES >> 20} MiB")
+    data = file.read_bytes()
+    if b'"info_dict"' in data or data.strip() == b"{}":
+        return _records(parse_bank(data, str(file), strict=False), store, chip)
+    try:
+        document = from_json(data.removeprefix(codecs.BOM_UTF8))
+    except ValueError as error:
+        raise InputError(f"{file} is neither a CANN bank nor JSON in UTF-8: {error}") from None
+    return _members(document if isinstance(document, dict) else {"tilings": document}, file)
+
+
+def _members(document: dict[str, Any], file: Path) -> Iterator[_Item]:
+    if (version := document.get("format_version", _FORMAT_VERSION)) != _FORMAT_VERSION:
+        raise InputError(f"{file} has format_version {str(version)[:20]}, and needs a newer Tilewright")
+    name = "results" if "results" in document else "tilings"
+    if not isinstance(document.get(name), list):
+        raise InputError(
+            f"{file} is not a CANN bank, a results.json or the output of `bank export --format json`"
+        )
+    read: Callable[[Any], Fact | None] = _from_result if name == "results" else Fact.model_validate
+    return ((f"{name}[{index}]", partial(read, item)) for index, item in enumerate(document[name]))
+
+
+def _from_result(item: Any) -> Fact | None:
+    return fact_of(TuneResult.model_validate(item))
+
+
+def _records(bank: Bank, store: Store, chip_name: str | None) -> Iterator[_Item]:
+    if not bank.soc and not chip_name:
+        raise InputError(f"{bank.source} is not named {NAME_FORM}, so name its chip with --chip")
+    for flaw in bank.flaws:
+        if flaw.rule == "unreadable":
+            yield f"line {flaw.line}", partial(_refuse, flaw.message)
+    # CANN keeps the first record of a key, and the registry prefers the newest.
+    for record in reversed(bank.records):
+        yield f"line {record.line}", partial(_from_record, record, bank, store, chip_name)
+
+
+def _from_record(record: Record, bank: Bank, store: Store, chip_name: str | None) -> Fact:
+    chip, key = store.chip(bank.soc or chip_name or ""), record.key
+    if bank.soc and not bank.is_for(chip):
+        raise InputError(f"the bank is for {bank.cores} cores, and {chip.name} has {chip.cube_cores}")
+    if chip_name and store.chip(chip_name).name != chip.name:
+        raise InputError(f"the bank is for {chip.name}, not {chip_name}")
+    if key is None:
+        raise InputError(f"op type {record.op[:40]!r} is not registered")
+    problem = record.problem()
+    if record.op_type is None:
+        # Only the key says all about such a record; the problem just files it.
+        layout = {"trans_a": key.trans_a_flag, "trans_b": key.trans_b_flag, "bias": key.bias_flag}
+        problem = Problem(
+            m=key.m, n=key.n, k=key.k, dtype="int8", format_b="NZ" if key.b_format == _NZ else "ND", **layout
+        )
+    if problem is None:
+        raise InputError(f"{record}: its key matches no problem that Tilewright models")
+    return Fact(
+        op=record.op, chip=chip.name, problem=problem, tiling=to_json(record.tiling()), bank_key=key.to_json()
+    )
+
+
+def _refuse(reason: str) -> None:
+    raise InputError(reason)
+
+
+def _reason(error: Exception) -> str:
+    if not isinstance(error, ValidationError):
+        return str(error)
+    return "; ".join(
+        f"{'.'.join(map(str, fault['loc'])) or 'it'}: {fault['msg']}" for fault in error.errors()[:3]
+    )

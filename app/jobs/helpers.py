@@ -1,0 +1,58 @@
+"""Processes for the work that a request waits for, such as one simulation or reading an upload.
+
+The server's own process then never loads the engine, and nothing heavy holds its interpreter lock.
+"""
+
+import logging
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import simulator
+from app.jobs.workers import BusyError, ProcessWorkers, WorkerLostError
+
+T = TypeVar("T")
+
+TIME_LIMIT_SECONDS = 60
+MAX_RUNNING = 2
+MAX_WAITING = 16
+
+log = logging.getLogger("tilewright")
+
+
+class Helpers:
+    def __init__(self) -> None:
+        self.engine_ready = threading.Event()
+        self._workers = ProcessWorkers(MAX_RUNNING, time_limit_s=TIME_LIMIT_SECONDS)
+        self._admitted = threading.Semaphore(MAX_RUNNING + MAX_WAITING)
+        self._running = threading.Semaphore(MAX_RUNNING)
+
+    def start(self) -> None:
+        """Load or compile the engine in one process, before any other needs it."""
+        loading = self._workers.submit(_load_engine, timed=False)
+        loading.add_done_callback(lambda _: self.engine_ready.set())
+
+    def stop(self) -> None:
+        self._workers.close()
+
+    def run(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Call a module-level function in another process. Its TilewrightError is raised here."""
+        if not self._admitted.acquire(blocking=False):
+            raise BusyError(f"{MAX_WAITING} requests already wait for the simulator; try again shortly")
+        try:
+            self.engine_ready.wait()
+            with self._running:
+                try:
+                    return self._call(function, arguments)
+                except WorkerLostError:
+                    return self._call(function, arguments)
+        finally:
+            self._admitted.release()
+
+    def _call(self, function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+        result: T = self._workers.submit(function, *arguments).result()
+        return result
+
+
+def _load_engine() -> None:
+    simulator.prepare(on_compile=lambda: log.warning("Compiling the simulator, once. Jobs wait for it."))

@@ -1,0 +1,135 @@
+"""The service's queue: one thread that shares the workers among the jobs."""
+
+import logging
+import threading
+from collections.abc import Callable
+
+from app.jobs.dispatch import Dispatcher, Finished
+from app.jobs.job import ActiveJob
+from app.jobs.work import Work
+from app.jobs.workers import BusyError, Workers
+from app.store import Store
+from app.store.jobs import JobRecords, Status
+from simulator.errors import TilewrightError
+from tiling.results import TuneReport
+
+MAX_JOBS = 100
+MAX_WAITING_SEARCHES = 200_000
+
+_PAUSE_SECONDS = 1.0
+
+log = logging.getLogger("tilewright")
+
+
+class Runner:
+    def __init__(self, store: Store, workers: Workers) -> None:
+        self.records = JobRecords(store.engine)
+        self._store, self._workers = store, workers
+        self._dispatcher = Dispatcher(workers, store)
+        self._jobs: dict[str, ActiveJob] = {}
+        self._lock = threading.RLock()
+        self._turn = 0
+        self._stopping = threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def start(self, ready: Callable[[float], bool]) -> None:
+        """Take up the jobs that a previous run left. Searches begin once `ready(timeout)` is true."""
+        for job_id, work in self.records.unfinished():
+            try:
+                plan = Work.model_validate_json(work).plan(self._store.chip)
+            except (TilewrightError, ValueError) as error:
+                self.records.end(job_id, "failed", TuneReport(results=[]), 0, f"it cannot resume: {error}")
+            else:
+                log.info("Resuming job %s", job_id)
+                self._jobs[job_id] = ActiveJob(job_id, plan, self._store)
+        self._thread = threading.Thread(target=self._run, args=(ready,), name="jobs", daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        """Unfinished jobs stay so in the database, for the next start."""
+        self._stopping.set()
+        self._dispatcher.wake()
+        if self._thread:
+            self._thread.join()
+        self._workers.close()
+
+    def check_room(self, searches: int = 0) -> None:
+        jobs = list(self._jobs.values())
+        if len(jobs) >= MAX_JOBS:
+            raise BusyError(f"the queue is at its limit of {MAX_JOBS} jobs; try again later")
+        if sum(len(job.unfinished) for job in jobs) + searches > MAX_WAITING_SEARCHES:
+            raise BusyError(f"the queue would pass its limit of {MAX_WAITING_SEARCHES:,} searches")
+
+    def submit(self, name: str, work: Work, digest: str, idempotency_key: str | None) -> str | None:
+        """The new job's id, or None if another request has just taken the key."""
+        job = ActiveJob("", work.plan(self._store.chip), self._store)
+        stored = work.model_dump_json()
+        with self._lock:
+            self.check_room(len(job.unfinished))
+            job_id = self.records.add(name, stored, len(job.plan.tasks), digest, idempotency_key)
+            if job_id:
+                job.id, self._jobs[job_id] = job_id, job
+        self._dispatcher.wake()
+        return job_id
+
+    def cancel(self, job_id: str) -> None:
+        """Finished shapes stay. A job that has ended is left as it is."""
+        with self._lock:
+            if job := self._jobs.get(job_id):
+                self._end(job, "cancelled")
+        self._dispatcher.wake()
+
+    def report(self, job_id: str) -> TuneReport:
+        job = self._jobs.get(job_id)
+        return job.report() if job else self.records.report(job_id) or TuneReport(results=[])
+
+    def _run(self, ready: Callable[[float], bool]) -> None:
+        while not self._stopping.is_set():
+            try:
+                if ready(_PAUSE_SECONDS):
+                    self._step()
+            except Exception as error:
+                # The database or the cluster may come back, and a task that was not stored is run again.
+                log.error("Jobs are waiting: %s", error, exc_info=not isinstance(error, TilewrightError))
+                self._stopping.wait(_PAUSE_SECONDS)
+
+    def _step(self) -> None:
+        capacity = self._workers.capacity() if self._jobs else 0
+        with self._lock:
+            for job in [job for job in self._jobs.values() if not job.unfinished]:
+                self._end(job, "failed" if job.error() else "done")
+            for key in list(self._dispatcher.running):
+                if not any(key in job.unfinished for job in self._jobs.values()):
+                    self._dispatcher.abandon(key)
+            while self._start_one(capacity):
+                pass
+        if ended := self._dispatcher.collect(_PAUSE_SECONDS):
+            self._deliver(ended)
+
+    def _start_one(self, capacity: int) -> bool:
+        """Give a worker to the job that has fewest, and among those to the one that has waited longest."""
+        running = self._dispatcher.running
+        for job in sorted(self._jobs.values(), key=lambda job: (job.in_flight(running), job.turn)):
+            # One worker beyond the rest is kept for a job that has none, so it waits for no long search.
+            room = capacity + (job.in_flight(running) == 0)
+            if len(running) < room and (task := job.next_task(running)):
+                if job.turn == 0:
+                    self.records.advance(job.id, len(job.finished))
+                self._turn = job.turn = self._turn + 1
+                self._dispatcher.start(task)
+                return True
+        return False
+
+    def _deliver(self, ended: Finished) -> None:
+        if ended.failure:
+            log.warning("%s: %s", ended.task.members[0].problem, ended.failure)
+        with self._lock:
+            for job in [job for job in self._jobs.values() if job.take(ended)]:
+                self.records.advance(job.id, len(job.finished))
+
+    def _end(self, job: ActiveJob, status: Status) -> None:
+        report = job.report()
+        self._store.add_doubts(report.results)
+        self.records.end(job.id, status, report, len(job.finished), job.error())
+        del self._jobs[job.id]
+        log.info("Job %s %s: %d of %d searches", job.id, status, len(job.finished), len(job.plan.tasks))
