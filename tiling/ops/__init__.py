@@ -2,6 +2,7 @@
 
 #: Importing each of these modules registers an op type.
 BUILT_IN = (
+    "tiling.ops.catlass.op",
     "tiling.ops.matmul_v3.op",
     "tiling.ops.quant_batch_matmul_v3",
 )

@@ -1,0 +1,1 @@
+"""CatlassMatmul: the matmul templates of CATLASS, which are tuned by editing their source."""
