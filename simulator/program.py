@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from simulator.errors import KernelError
+
 if TYPE_CHECKING:
     from simulator.lang.memory import Buffer, Tensor, View
     from simulator.lang.scalars import Scalar, Value
@@ -63,6 +65,13 @@ class Instruction:
     line: SourceLine
     stage: tuple[str, ...]
 
+    @property
+    def label(self) -> str:
+        """Such as `copy A -> A1`, for a timeline."""
+        if "dst" not in self.operands or "src" not in self.operands or "src2" in self.operands:
+            return self.name
+        return f"{self.name} {self.operands['src'].storage.name} -> {self.operands['dst'].storage.name}"
+
 
 @dataclass(eq=False)
 class Compute:
@@ -112,6 +121,19 @@ class Task:
 Statement = Instruction | Compute | Loop | Branch | Section | Task
 
 
+@dataclass(frozen=True)
+class Watch:
+    """What a logging run keeps."""
+
+    #: Cube cores, each with its vector cores. None means all.
+    cores: tuple[int, ...] | None = None
+    pipes: tuple[str, ...] = PIPES
+    #: Without this, an entry has its times only.
+    operands: bool = True
+    #: Whether to keep where stages begin and end, with their arguments and results.
+    marks: bool = False
+
+
 @dataclass(eq=False)
 class Program:
     """A kernel with its static arguments fixed. `str()` gives it as readable text."""
@@ -125,9 +147,13 @@ class Program:
     #: What follows from the symbols alone, and so is computed once for all cores.
     setup: list[Statement]
     body: list[Statement]
+    watch: Watch = field(default_factory=Watch)
 
-    def bind(self, cores: int, **values: int) -> "Launch":
-        """Give every symbol a value, for a launch on `cores` cube cores."""
+    def bind(self, cores: int, /, **values: int) -> "Launch":
+        """Give every symbol a value, for a launch on `cores` cube cores. Other names are ignored."""
+        for name, value in [("the number of cores", cores), *((s, values.get(s)) for s in self.symbols)]:
+            if not hasattr(value, "__index__"):
+                raise KernelError(f"kernel {self.name} needs an integer for {name}, not {value!r}")
         return Launch(self, cores, values)
 
     def paths(self) -> dict[str, list[tuple[str, bool]]]:

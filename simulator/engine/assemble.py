@@ -24,6 +24,7 @@ from simulator.program import (
     Program,
     Statement,
     Task,
+    Watch,
     walk,
 )
 
@@ -51,8 +52,10 @@ def assemble(program: Program, *, logging: bool) -> Bytecode:
     return _Assembler(program, logging).bytecode()
 
 
-def logged_values(instruction: Instruction) -> list[Value]:
+def logged_values(instruction: Instruction, watch: Watch) -> list[Value]:
     """What a log entry holds: six numbers for each operand, then the parameters."""
+    if not watch.operands and instruction.action is not Action.MARK:
+        return []
     placed = [value for view in instruction.operands.values() for value in view.values()]
     return placed + list(instruction.params.values())
 
@@ -67,6 +70,7 @@ class _Assembler:
         self.origins: list[Statement | Buffer | None] = []
         self.logged: list[Instruction] = []
         self.logged_registers: list[int] = []
+        self.watched = Scalar("watched", program.core_id.scope)
 
     def bytecode(self) -> Bytecode:
         self._block(self.program.setup)
@@ -75,6 +79,7 @@ class _Assembler:
         for kind in ("cube", "vector"):
             self._emit(layout.END)
             entries.append(len(self.lines))
+            self._find_whether_watched(kind)
             body = needed(self.program.body, kind, self._reads)
             self._block(body)
         self._emit(layout.END)
@@ -117,6 +122,15 @@ class _Assembler:
             line = self._emit(layout.BUFFER, buffer, a=buffer.address, b=buffer.count, c=buffer.bytes)
             line["space"] = list(SPACES).index(buffer.space)
 
+    def _find_whether_watched(self, kind: str) -> None:
+        if self.program.watch.cores is None:
+            return
+        group, same = Scalar("group", self.watched.scope), Scalar("same", self.watched.scope)
+        self._emit(layout.DIV, to=group, a=self.program.core_id, b=2 if kind == "vector" else 1)
+        for core in self.program.watch.cores:
+            self._emit(layout.EQUAL, to=same, a=group, b=core)
+            self._emit(layout.OR, to=self.watched, a=self.watched, b=same)
+
     def _block(self, statements: list[Statement]) -> None:
         for statement in statements:
             match statement:
@@ -153,16 +167,24 @@ class _Assembler:
     def _instruction(self, instruction: Instruction) -> None:
         op, reads, fixed = self._encode(instruction)
         self._emit(op, instruction, **reads).update(fixed, pipe=PIPES.index(instruction.pipe))
-        if self.logging:
-            values = logged_values(instruction)
+        if self._logs(instruction):
+            if self.program.watch.cores is not None:
+                skip = self._emit(layout.SKIP_UNLESS, a=self.watched)
+                skip["jump"] = len(self.lines) + 1
+            values = logged_values(instruction, self.program.watch)
             self._emit(layout.LOG).update(to=len(self.logged), a=len(self.logged_registers), b=len(values))
             self.logged.append(instruction)
             self.logged_registers += map(self._register, values)
 
     def _reads(self, instruction: Instruction) -> list[Value] | None:
-        if instruction.action is Action.MARK and not self.logging:
-            return None
-        return [*self._encode(instruction)[1].values(), *(logged_values(instruction) if self.logging else ())]
+        if self._logs(instruction):
+            return [*self._encode(instruction)[1].values(), *logged_values(instruction, self.program.watch)]
+        return None if instruction.action is Action.MARK else [*self._encode(instruction)[1].values()]
+
+    def _logs(self, instruction: Instruction) -> bool:
+        watch = self.program.watch
+        wanted = watch.marks if instruction.action is Action.MARK else instruction.pipe in watch.pipes
+        return self.logging and wanted
 
     def _encode(self, instruction: Instruction) -> tuple[int, dict[str, Value], Fields]:
         """The opcode, the fields that name registers, and the fields that are plain numbers."""
@@ -180,7 +202,8 @@ class _Assembler:
         dst = instruction.operands["dst"]
         src = instruction.operands.get("src", dst)
         traits = layout.UNIT_FLAG * bool(instruction.static.get("unit_flag"))
-        traits |= layout.CHANGES_LAYOUT * (dst.storage.layout != src.storage.layout)
+        changes_layout = instruction.static.get("changes_layout", dst.storage.layout != src.storage.layout)
+        traits |= layout.CHANGES_LAYOUT * changes_layout
         if action is Action.MMAD:
             reads |= {"rows": src.rows, "cols": dst.cols, "a": src.cols}
             return op, reads, fixed | {"traits": traits, "element_bytes": src.storage.element_bytes}

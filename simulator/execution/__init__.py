@@ -9,7 +9,7 @@ from simulator.errors import KernelError, LimitError
 from simulator.execution.effects import apply
 from simulator.execution.memories import NUMPY_TYPES, Matrix, Memories
 from simulator.log import Log, record_log
-from simulator.program import Launch
+from simulator.program import Launch, Watch
 
 MAX_TENSOR_BYTES = 1 << 30
 
@@ -17,7 +17,7 @@ __all__ = ["NUMPY_TYPES", "Matrix", "log_for_execution", "replay"]
 
 
 def log_for_execution(launch: Launch, chip: Chip) -> Log:
-    log = record_log(launch, chip)
+    log = record_log(launch, chip, "cold", Watch())
     needed = sum(log.value(tensor.bytes) for tensor in launch.program.tensors)
     if needed > MAX_TENSOR_BYTES:
         raise LimitError(f"execution needs {needed:,} bytes of tensors; the limit is {MAX_TENSOR_BYTES:,}")

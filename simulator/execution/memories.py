@@ -49,7 +49,7 @@ class Memories:
 
     def whole(self, tensor: Tensor) -> Operand:
         rows, cols, pitch = map(self._log.value, (tensor.rows, tensor.cols, tensor.pitch))
-        return Operand(tensor, False, 0, 0, 0, 0, rows, cols, pitch)
+        return Operand(tensor, False, 0, 0, 0, rows, cols, pitch)
 
     def _window(self, core: int, operand: Operand) -> Matrix:
         """ND as (rows, columns), and NZ as (rows, columns of fractals, c0)."""
@@ -61,10 +61,14 @@ class Memories:
             shape = operand.rows, -(-(operand.col % c0 + operand.cols) // c0), c0
             steps: tuple[int, ...] = c0, operand.stride * c0, 1
         else:
-            first, shape, steps = operand.row * pitch + operand.col, operand[6:8], (operand.stride, 1)
+            first, shape, steps = (
+                operand.row * pitch + operand.col,
+                (operand.rows, operand.cols),
+                (operand.stride, 1),
+            )
         memory = self._memory(core, operand)
         try:
-            offset, strides = operand.address + first * size, [step * size for step in steps]
+            offset, strides = self._log.address(operand) + first * size, [step * size for step in steps]
             return np.ndarray(shape, NUMPY_TYPES[storage.dtype], memory.data, offset, strides)
         except (TypeError, ValueError):
             raise KernelError(
