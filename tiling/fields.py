@@ -103,7 +103,7 @@ def _adapter(cls: type, whole: bool) -> TypeAdapter[dict[str, Any]]:
         # JSON holds an enum's value, which strict mode would not take for the member.
         member: Any = Annotated[hint, Field(strict=False)] if _is_enum(hint) else hint
         members[name] = NotRequired[member] if name in optional else member
-    shape = TypedDict(cls.__name__, members)  # type: ignore[misc]
+    shape: Any = TypedDict(cls.__name__, members)  # type: ignore[misc]
     return TypeAdapter(with_config(ConfigDict(strict=True, extra="forbid"))(shape))
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from tiling.problem import Problem, Target
-from tiling.workload import Reach
 from tiling.space import Family, family_of_choices
+from tiling.workload import Reach
 
 if TYPE_CHECKING:
     from simulator import Launch
@@ -113,6 +113,10 @@ class OpType(ABC, Generic[T]):
     def check_record(self, tiling: T, problem: Problem, target: Target) -> list[Violation]:
         """Every rule that the tiling breaks as a bank record, for any size under the problem's key."""
         return self.check(tiling, problem, target)
+
+    def slow_tilings(self, tiling: T, problem: Problem, target: Target) -> list[T]:
+        """Ever slower relatives of a tiling. A kit runs one to learn whether a bank has any effect."""
+        return []
 
     def export_refusal(
         self, tiling: T, problem: Problem, target: Target, *, portable: bool = True

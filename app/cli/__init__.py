@@ -8,6 +8,7 @@ from app.cli.advise import advise
 from app.cli.bank import bank
 from app.cli.bank_exchange import export, import_
 from app.cli.catalogue import chips, ops, plugins
+from app.cli.measure import measure
 from app.cli.serve import serve
 from app.cli.shapes import shapes
 from app.cli.simulate import simulate
@@ -28,6 +29,7 @@ cli.command()(advise)
 bank.command("import")(import_)
 bank.command()(export)
 cli.add_typer(bank, name="bank")
+cli.add_typer(measure, name="measure")
 cli.command()(ops)
 cli.command()(chips)
 cli.command()(serve)

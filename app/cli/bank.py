@@ -64,7 +64,7 @@ def check(
 
 @bank.command()
 def diff(old: Path, new: Path, as_json: AsJson = False) -> None:
-    """List the keys that were removed or added, and the fields that changed, between two banks of one chip."""
+    """List the records that were removed, added or changed between two banks of one chip."""
     from tiling.banks import diff_banks, read_one_bank
 
     found = diff_banks(read_one_bank(old), read_one_bank(new))
@@ -79,9 +79,8 @@ def diff(old: Path, new: Path, as_json: AsJson = False) -> None:
             f"{json.dumps(name)[1:-1]} {was!r} -> {now!r}" for name, (was, now) in difference.fields.items()
         )
         print(f"~ {difference.what}: {', '.join(fields)}")
-    print(
-        f"{len(found.removed)} removed, {len(found.added)} added, {len(found.changed)} changed, {found.same} the same"
-    )
+    counts = len(found.removed), len(found.added), len(found.changed), found.same
+    print("{:,} removed, {:,} added, {:,} changed, {:,} the same".format(*counts))
 
 
 @bank.command()
@@ -140,7 +139,7 @@ def _print_check(report: "BankCheck", show_all: bool) -> None:
                 print(f"  {severity}: {hidden:,} more like that (--all lists them)")
     if speedups := [score.speedup for score in report.scores]:
         print(
-            f"  Simulated speedup of {plural(len(speedups), 'record')} over the default: {min(speedups):.2f}x to "
-            f"{max(speedups):.2f}x, geometric mean {geometric_mean(speedups):.2f}x; "
+            f"  Simulated speedup of {plural(len(speedups), 'record')} over the default: "
+            f"{min(speedups):.2f}x to {max(speedups):.2f}x, geometric mean {geometric_mean(speedups):.2f}x; "
             f"{sum(score.stale for score in report.scores)} stale"
         )

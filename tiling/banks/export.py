@@ -50,7 +50,7 @@ def plan_export(
         slots: dict[Hashable, Record] = {}
         # Of two keys with one hash, the one that saves more time gets the slot.
         for key, members in sorted(keys.items(), key=lambda item: (-sum(map(_saved_us, item[1])), item[0])):
-            if rejected := [Record.build(op, key, tiling) for m in members for tiling in m.rejected]:
+            if rejected := [Record.build(op, key, tiling) for m in members for tiling in _disproved(m)]:
                 export.withdrawn.setdefault(bank.relative_path, []).extend(rejected)
             best, refused = _choose(members, chip, installed, portable)
             record = Record.build(op, key, best.tiling) if best else None
@@ -79,6 +79,13 @@ def _by_key(results: Iterable[TuneResult]) -> dict[tuple[str, str], dict[MatmulK
         if isinstance(key, MatmulKey) and result.verdict != "unsupported":
             banks[result.op, result.chip][key].append(result)
     return banks
+
+
+def _disproved(result: TuneResult) -> list[dict[str, Any]]:
+    """Tilings that an earlier export may hold, but whose gain a device has not borne out."""
+    if result.verdict == "keep_default" and result.best and result.best.origin == "measured":
+        return [*result.rejected, result.best.tiling, *(candidate.tiling for candidate in result.candidates)]
+    return result.rejected
 
 
 def _saved_us(result: TuneResult) -> float:

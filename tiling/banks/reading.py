@@ -74,7 +74,9 @@ def read_baseline(path: Path, chips: Sequence[Chip]) -> Bank:
 
 
 def _parse_lines(text: str) -> tuple[list[Record], list[Finding]]:
-    records, blank, unreadable = [], [], []
+    records = []
+    blank: list[Finding] = []
+    unreadable: list[Finding] = []
     for number, line in enumerate(io.StringIO(text, newline=None), 1):
         if line.isspace():
             if len(blank) < _MOST_BAD_LINES:

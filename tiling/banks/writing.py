@@ -70,7 +70,8 @@ def write_export(export: Export, folder: Path) -> list[Path]:
         for record, _ in saved.collisions:
             new[relative].remove(record)
         export.notes += [
-            f"Removed the record for {record}: a device rejected it." for record in saved.withdrawn
+            f"Removed the record for {record}: a device did not bear out its gain."
+            for record in saved.withdrawn
         ]
         if saved.kept and relative in new:
             export.notes.append(f"Kept {plural(len(saved.kept), 'other record')} already in {relative.name}.")

@@ -1,6 +1,7 @@
 """MatMulV3 as a tunable op type."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from tiling.bank_keys import MatmulKey
@@ -97,6 +98,13 @@ class MatMulV3(OpType[Tiling]):
 
     def check_record(self, tiling: Tiling, problem: Problem, target: Target) -> list[Violation]:
         return rules.check_record(tiling, problem, target)
+
+    def slow_tilings(self, tiling: Tiling, problem: Problem, target: Target) -> list[Tiling]:
+        smallest = {"tilingEnable": 0, "usedCoreNum": 1, "baseM": 16, "baseN": 16, "baseK": 16}
+        return [
+            *(replace(tiling, usedCoreNum=max(1, tiling.usedCoreNum // share)) for share in (4, 32)),
+            self.complete(smallest | {"stepKa": 1, "stepKb": 1}, problem, target),
+        ]
 
     def export_refusal(
         self, tiling: Tiling, problem: Problem, target: Target, *, portable: bool = True

@@ -1,0 +1,73 @@
+"""Reading what a kit measured. Unlike a file for fitting, it also says which runs went wrong."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from simulator.errors import TilewrightError
+from tiling.errors import InputError
+from tiling.fields import to_json
+from tiling.registry import get_op, resolve_tiling
+from tiling.workload import Shape, Skipped
+from tiling.workloads import WorkloadOptions
+from tiling.workloads.cells import parse_flag, parse_time, printable
+from tiling.workloads.kinds import identify
+from tiling.workloads.reader import open_file, refuse_as_empty
+from tiling.workloads.shape_list import Row, bad_row, is_shape_list, read_rows
+from tiling.workloads.table import Table
+
+Outcome = Literal["ok", "wrong", "no_effect", "failed"]
+
+
+@dataclass(frozen=True)
+class Run:
+    """One tiling on a device. Only a run that went well has a time."""
+
+    shape: Shape
+    tiling: dict[str, Any]
+    is_default: bool
+    outcome: Outcome
+    time_us: float | None
+    source: str
+
+
+def read_runs(paths: Sequence[Path], options: WorkloadOptions) -> tuple[list[Run], list[Skipped]]:
+    """From measurement files, or kits' folders. A bad row is skipped; no good row at all is an error."""
+    entries: list[Run | Skipped] = []
+    for given in paths:
+        path = given / "measurements.csv" if given.is_dir() else given
+        with open_file(path) as stream:
+            _, table = identify(stream, printable(str(path)))
+            if not (isinstance(table, Table) and is_shape_list(table.columns) and "timeus" in table.columns):
+                raise InputError(f"{path} is not a measurement file: a CSV with columns m, n, k and time_us")
+            entries += (_run(row, table) for row in read_rows(table, options))
+    runs = [entry for entry in entries if isinstance(entry, Run)]
+    skipped = [entry for entry in entries if isinstance(entry, Skipped)]
+    if not runs:
+        raise refuse_as_empty("usable measurement", skipped)
+    return runs, skipped
+
+
+def _run(row: Row, table: Table) -> Run | Skipped:
+    shape, cells = row.entry, row.cells
+    if isinstance(shape, Skipped):
+        return shape
+    try:
+        outcome = _outcome(cells.get("outcome") or "ok")
+        time_us = None
+        if outcome == "ok":
+            time_us = parse_time(cells.get("timeus", ""), "time_us", comma_groups=table.delimiter == ",")
+        is_default = not shape.tiling or parse_flag(cells.get("isdefault") or "0", "is_default")
+        tiling = resolve_tiling(get_op(shape.op), shape.tiling, shape.problem, shape.target)
+    except TilewrightError as error:
+        return bad_row(row.where, error)
+    return Run(shape, to_json(tiling), is_default, outcome, time_us, printable(cells.get("source", "")))
+
+
+def _outcome(text: str) -> Outcome:
+    outcome: Outcome
+    for outcome in get_args(Outcome):
+        if outcome == text.strip().lower().replace(" ", "_"):
+            return outcome
+    raise InputError(f"outcome must be one of {', '.join(get_args(Outcome))}, not {text[:40]!r}")
