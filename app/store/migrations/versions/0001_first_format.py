@@ -1,5 +1,7 @@
 """The first format: entries, searches and jobs."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -45,5 +47,5 @@ def upgrade() -> None:
     )
 
 
-def _columns(kind: sa.types.TypeEngine, names: str, *, nullable: bool) -> list[sa.Column]:
+def _columns(kind: sa.types.TypeEngine[Any], names: str, *, nullable: bool) -> list[sa.Column[Any]]:
     return [sa.Column(name, kind, nullable=nullable) for name in names.split()]

@@ -1,0 +1,65 @@
+import time
+
+import pytest
+
+from app.jobs import helpers, runner
+from app.jobs.work import Work
+from app.jobs.workers import BusyError, ProcessWorkers
+from app.store import open_store
+from simulator import get_chip
+from simulator.errors import LimitError
+from tiling.problem import Problem, Target
+from tiling.search import Settings
+from tiling.workload import Shape, Workload
+
+
+def work(*sizes):
+    shapes = [Shape(Problem(m=m, n=256, k=256), Target(get_chip("910B3"))) for m in sizes]
+    return Work.of(Workload(shapes), Settings(), None)
+
+
+def test_the_queue_is_bounded_in_jobs_and_in_searches(database, monkeypatch):
+    monkeypatch.setattr(runner, "MAX_JOBS", 2)
+    monkeypatch.setattr(runner, "MAX_WAITING_SEARCHES", 3)
+    with open_store(database) as store:
+        queue = runner.Runner(store, ProcessWorkers(1))
+        first = queue.submit("first", work(16, 32), "", None)
+        with pytest.raises(BusyError, match="3 searches"):
+            queue.submit("too long", work(48, 64), "", None)
+        queue.submit("second", work(48), "", None)
+        with pytest.raises(BusyError, match="2 jobs"):
+            queue.submit("one too many", work(48), "", None)
+        queue.cancel(first)
+        assert queue.submit("room again", work(64), "", None)
+
+
+def test_two_requests_that_race_for_one_key_make_one_job(database):
+    with open_store(database) as store:
+        queue = runner.Runner(store, ProcessWorkers(1))
+        assert queue.submit("", work(16), "digest", "key")
+        assert queue.submit("", work(16), "digest", "key") is None
+        assert queue.records.page(None, 10)[1] == 1
+
+
+def test_a_job_that_cannot_resume_fails_and_the_service_starts(database):
+    with open_store(database) as store:
+        queue = runner.Runner(store, ProcessWorkers(1))
+        stored = work(16).model_dump_json().replace("910B3", "910Z")
+        job_id = queue.records.add("", stored, 1, "", None)
+        queue.start(lambda _: True)
+        queue.stop()
+        assert "910Z" in queue.records.get(job_id).error
+
+
+def test_work_past_the_time_limit_is_stopped():
+    workers = ProcessWorkers(1, time_limit_s=0.1)
+    with pytest.raises(LimitError, match=r"0\.1 s"):
+        workers.submit(time.sleep, 60).result()
+    assert workers.submit(abs, -1, timed=False).result() == 1
+    workers.close()
+
+
+def test_requests_past_the_waiting_limit_are_refused_at_once(monkeypatch):
+    monkeypatch.setattr(helpers, "MAX_WAITING", -helpers.MAX_RUNNING)
+    with pytest.raises(BusyError):
+        helpers.Helpers().run(abs, -1)
