@@ -30,6 +30,8 @@ class Family(Generic[T]):
     details: Mapping[str, Values] = field(default_factory=dict)
     #: A simulated time that no tiling with this structure can beat.
     least_us: Callable[[Point, Problem, Target], float] | None = None
+    #: Why this family is not searched for this problem, as a note for the report.
+    closed: str | None = None
 
 
 def family_of_choices(

@@ -46,7 +46,7 @@ def caveats(case: Case, tilings: list[Any]) -> list[str]:
 
 
 def search_notes(scorer: Scorer, case: Case, searched: bool) -> list[str]:
-    notes = []
+    notes = [family.closed for family in scorer.families if family.closed]
     if bypass := case.op.bypass(case.problem, case.target):
         notes.append(f"Not exported: {bypass}")
     if others := len(scorer.cases) - 1:

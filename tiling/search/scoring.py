@@ -11,6 +11,9 @@ from tiling.op_type import OpType
 from tiling.problem import Problem, Target
 from tiling.search.settings import Settings
 
+#: Past this many multiply-accumulates a task gets a smaller budget, in proportion, down to a tenth.
+_FULL_BUDGET_MACS = 2**42
+
 
 @dataclass(frozen=True)
 class Case:
@@ -37,6 +40,8 @@ class Scorer:
 
     def __init__(self, cases: list[Case], settings: Settings) -> None:
         self.cases, self.settings, self.op = cases, settings, cases[0].op
+        self.families = self.op.space(cases[0].problem, cases[0].target)
+        self.budget = _affordable(settings.budget, cases)
         self._default_times = [case.time_us(quick=True) for case in cases]
         self.default_cost = self.mean(self._default_times)
         #: The user's limits can rule the default out, and then it is no fallback.
@@ -52,7 +57,7 @@ class Scorer:
 
     @property
     def remaining(self) -> int:
-        return self.settings.budget - len(self.costs)
+        return self.budget - len(self.costs)
 
     def mean(self, times: list[float]) -> float:
         return sum(case.share * time for case, time in zip(self.cases, times, strict=True))
@@ -98,3 +103,8 @@ class Scorer:
         # A tiling that slows one problem cannot be exported, so it ranks behind the default.
         loss = max(time / default for time, default in zip(times, self._default_times, strict=True))
         return self.mean(times) if loss <= 1 else max(self.mean(times), self.default_cost * loss)
+
+
+def _affordable(budget: int, cases: list[Case]) -> int:
+    macs = max(case.problem.flops // 2 for case in cases)
+    return math.ceil(budget * min(1, max(0.1, _FULL_BUDGET_MACS / macs)))

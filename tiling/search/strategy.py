@@ -25,7 +25,7 @@ class Search:
         self.visited: list[Structure] = []
 
     def run(self, sampler: "optuna.samplers.BaseSampler | None" = None) -> None:
-        budget = self.scorer.settings.budget
+        budget = self.scorer.budget
         self._visit_default()
         self.visit_ranked(math.ceil(budget * _RANKED_SHARE))
         self.visit_sampled(math.ceil(budget * _SAMPLED_SHARE), sampler)

@@ -82,8 +82,7 @@ class Structure:
 
 def list_structures(scorer: Scorer) -> list[Structure]:
     """Every structure that could hold a tiling, the lowest bound first."""
-    lead = scorer.cases[0]
-    regions = [Region(family, scorer) for family in scorer.op.space(lead.problem, lead.target)]
+    regions = [Region(family, scorer) for family in scorer.families if not family.closed]
     count = sum(math.prod(map(len, region.axes.values())) for region in regions)
     if count > MAX_STRUCTURES:
         raise InputError(

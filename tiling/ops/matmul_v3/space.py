@@ -10,6 +10,7 @@ from typing import Any
 
 from simulator.chips import Chip
 from tiling.arithmetic import ceil_div, even_cuts, round_down, round_up
+from tiling.bank_keys import sizes_under_key
 from tiling.ops.matmul_v3.default.base import MAX_BIAS_COLUMNS
 from tiling.ops.matmul_v3.default.l2_tiles import l2_blocks
 from tiling.ops.matmul_v3.default.split_k import MK14, MK24, MK33, NK33, Pattern, deterministic
@@ -29,6 +30,11 @@ _SMALLEST_L2_TILE = 4
 _SHORTEST_K = {Variant.SINGLE_CORE_SPLIT_K: 8192, Variant.DETERMINISTIC_SPLIT_K: 1000}
 #: The default's three patterns, and the two that only the vendor's banks hold.
 _SINGLE_CORE_PATTERNS = (MK33, MK24, MK14, Pattern(6, 6, 1, 1, 3, 3, 1), Pattern(4, 8, 1, 2, 2, 2, 1))
+
+_UNALIGNED_K = (
+    "K is unaligned, so only split-K tilings were searched: a base-variant record would give wrong sums "
+    "for the other values of K under its key. Padding K lifts this."
+)
 
 
 def families(problem: Problem, target: Target) -> list[Family[Tiling]]:
@@ -68,6 +74,7 @@ class _Base:
                 "usedCoreNum": self.core_counts,
             },
             least_us=self.least_us,
+            closed=_UNALIGNED_K if len(sizes_under_key(self.problem)[2]) > 1 else None,
         )
 
     def build(self, point: Point) -> Tiling | None:
