@@ -89,8 +89,15 @@ CacheOption = Annotated[
     ),
 ]
 CannOption = Annotated[
-    str,
-    _option("--cann", _TARGET, "8.1, 8.5, 9.0, 9.1 or 9.2.", metavar="RELEASE", callback=checked(parse_cann)),
+    str | None,
+    _option(
+        "--cann",
+        _TARGET,
+        "8.1, 8.5, 9.0, 9.1 or 9.2.",
+        metavar="RELEASE",
+        callback=checked(parse_cann),
+        show_default=DEFAULT_CANN,
+    ),
 ]
 _DType = Annotated[
     str | None,
@@ -122,14 +129,15 @@ class TargetOptions:
     chip: ChipOption = None
     op: OpOption = DEFAULT_OP
     cache: CacheOption = "cold"
-    cann: CannOption = DEFAULT_CANN
+    #: None unless the user names a release, which unlocks its own variants for export.
+    cann: CannOption = None
 
     def resolve(self) -> WorkloadOptions:
         return WorkloadOptions(
             chip=None if self.chip is None else load_chip(self.chip),
             op=registry.get_op(self.op).name,
             cache=parse_cache(self.cache),
-            cann=parse_cann(self.cann),
+            cann=parse_cann(self.cann or DEFAULT_CANN),
         )
 
 
