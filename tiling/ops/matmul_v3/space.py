@@ -124,7 +124,7 @@ class _Base:
         return sorted(step for step in fitting if step in usable or step == step_a)
 
     def panels(self, point: Point) -> tuple[int, int, range]:
-        """Rows of baseK elements that each of L1's two buffers holds, the shortest step, and all sane steps."""
+        """Rows of baseK elements that half of L1 holds, the shortest step, and all sane steps."""
         row_bytes = max(1, point["baseK"]) * self.size
         room = (self.chip.l1_bytes - 4 * point["baseN"] * self.problem.bias) // 2 // row_bytes
         whole_k = ceil_div(self.problem.k * self.size, row_bytes)
