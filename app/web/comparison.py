@@ -1,0 +1,77 @@
+"""A tiling beside the default. Results store only times, so the rest is simulated when a page asks."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+from urllib.parse import urlencode
+
+import simulator
+from app.store import Entry, Store
+from simulator.errors import TilewrightError
+from tiling.fields import to_json
+from tiling.problem import DEFAULT_CANN, Target
+from tiling.registry import get_op, resolve_tiling
+from tiling.results import TuneResult
+from tiling.workload import Shape
+
+
+@dataclass(frozen=True)
+class Side:
+    label: str
+    style: Literal["default", "tuned"]
+    tiling: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    shape: Shape
+    #: The default first. There is one side if the tiling is the default, or if its op type has none here.
+    sides: list[Side]
+    #: The stored times came from another simulator version or chip file than today's.
+    stale: bool
+
+    @classmethod
+    def of_result(cls, result: TuneResult, store: Store) -> "Comparison":
+        chip = store.chip(result.chip)
+        shape = Shape(result.problem, Target(chip, result.cann, result.cache), result.op)
+        if not (result.default and result.best):
+            return cls(shape, [], stale=False)
+        label = "Tuned" if result.verdict == "faster" else "Best found"
+        stale = (result.simulator_version, result.chip_fingerprint) != (simulator.VERSION, chip.fingerprint)
+        return cls(shape, _sides(result.default.tiling, label, result.best.tiling), stale)
+
+    @classmethod
+    def of_entry(cls, entry: Entry, store: Store) -> "Comparison":
+        target = Target(store.chip(entry.chip), entry.cann or DEFAULT_CANN, entry.cache or "cold")
+        shape = Shape(entry.problem, target, entry.op)
+        return cls(shape, _sides(_default(shape), "This entry", entry.tiling), entry.stale)
+
+    @property
+    def can_simulate(self) -> bool:
+        return bool(self.sides) and _default(self.shape) is not None
+
+    @property
+    def advice_link(self) -> str:
+        problem, target = self.shape.problem, self.shape.target
+        options = {name: value for name, value in problem if value and name not in ("m", "n", "k")}
+        options |= {"op": self.shape.op, "chip": target.chip.name, "cann": target.cann, "cache": target.cache}
+        return "/advice?" + urlencode({"workload": f"{problem.m}x{problem.n}x{problem.k}", **options})
+
+    def shapes(self) -> list[tuple[Side, Shape]]:
+        """The runtime may launch its own choice differently from the same fields in a bank record."""
+        default = _default(self.shape)
+        return [
+            (s, replace(self.shape, tiling=None if s.tiling == default else s.tiling)) for s in self.sides
+        ]
+
+
+def _sides(default: dict[str, Any] | None, label: str, tiling: dict[str, Any]) -> list[Side]:
+    sides = [] if default is None else [Side("Default", "default", default)]
+    return sides if tiling == default else [*sides, Side(label, "tuned", tiling)]
+
+
+def _default(shape: Shape) -> dict[str, Any] | None:
+    """None for an op type that is only stored, or a problem that it refuses."""
+    with suppress(TilewrightError):
+        return to_json(resolve_tiling(get_op(shape.op), None, shape.problem, shape.target))
+    return None

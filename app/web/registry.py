@@ -1,0 +1,74 @@
+"""Browsing the registry."""
+
+from typing import Annotated, Any, get_args
+
+from fastapi import APIRouter, Path, Query, Request, Response
+from pydantic import model_validator
+
+from app.api.routes.tilings import get_tiling
+from app.api.service import Served
+from app.store import EntryFilter
+from app.store.ranking import ranked, rejections
+from app.web.comparison import Comparison
+from app.web.parts import Part, render_part
+from app.web.rendering import PAGE_SIZE, page_start, render
+from tiling.problem import DType
+from tiling.results import Origin, Verdict
+
+router = APIRouter(prefix="/registry")
+
+EntryId = Annotated[int, Path(ge=1, lt=2**31)]
+
+
+class FilterForm(EntryFilter):
+    page: int = 1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_empty(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """A browser sends the fields that its user left empty."""
+        return {name: value for name, value in given.items() if value != ""}
+
+
+@router.get("")
+def registry_page(request: Request, service: Served, wanted: Annotated[FilterForm, Query()]) -> Response:
+    _, total = service.store.page(wanted, 0)
+    start, contents = page_start(wanted.page, total), service.store.contents()
+    entries, total = service.store.page(wanted, PAGE_SIZE, start)
+    return render(
+        request,
+        "registry.html",
+        given=dict(request.query_params),
+        entries=entries,
+        start=start,
+        total=total,
+        held=sum(count for _, _, count in contents),
+        chips=sorted({chip for chip, _, _ in contents}),
+        ops=sorted({op for _, op, _ in contents}),
+        dtypes=get_args(DType),
+        origins=get_args(Origin),
+        verdicts=[verdict for verdict in get_args(Verdict) if verdict != "unsupported"],
+    )
+
+
+@router.get("/{id}")
+def entry_page(request: Request, service: Served, id: EntryId) -> Response:
+    entry = get_tiling(service, id)
+    comparison = Comparison.of_entry(entry, service.store)
+    rivals = service.store.entries_for(entry.op, entry.chip, entry.problem)
+    usable = ranked(rivals, comparison.shape.target.cann, comparison.shape.target.cache)
+    return render(
+        request,
+        "entry.html",
+        entry=entry,
+        result=entry.result,
+        comparison=comparison,
+        rivals=sorted(rivals, key=lambda rival: -rival.id),
+        best_id=usable[0].id if usable else None,
+        barred=[reason for measured, reason in rejections(rivals) if measured.tiling == entry.tiling],
+    )
+
+
+@router.get("/{id}/{part}")
+def entry_part(request: Request, service: Served, id: EntryId, part: Part) -> Response:
+    return render_part(request, service, Comparison.of_entry(get_tiling(service, id), service.store), part)

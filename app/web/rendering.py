@@ -1,0 +1,98 @@
+"""The templates, and what all of them can use."""
+
+from datetime import UTC, datetime
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import urlencode
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
+
+from app.api.guard import API
+from app.web.charts import Descent, ticks
+from tiling.results import Candidate
+from tiling.totals import saved_us
+from tiling.wording import plural
+
+PAGE_SIZE = 50
+
+
+def render(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+    markup = _TEMPLATES.get_template(template).render(
+        values,
+        request=request,
+        status=HTTPStatus(status),
+        access=getattr(request.state, "access", "none"),
+        has_token=bool(request.app.state.service.access.token),
+    )
+    # Going back must not show a job as it was, or any page after signing out.
+    return HTMLResponse(markup.encode(errors="replace"), status, {"Cache-Control": "no-store"})
+
+
+def page_start(page: int, total: int) -> int:
+    """The offset of a page, counted from 1. One past the end gives the last."""
+    return max(0, min(page - 1, (total - 1) // PAGE_SIZE)) * PAGE_SIZE
+
+
+@pass_context
+def _with_query(context: Context, **changes: Any) -> str:
+    request: Request = context["request"]
+    query = {**request.query_params, **changes}
+    return f"{request.url.path}?{urlencode({name: value for name, value in query.items() if value})}".rstrip(
+        "?"
+    )
+
+
+def _varying_fields(candidates: list[Candidate]) -> list[str]:
+    first = candidates[0].tiling
+    return [name for name in first if any(other.tiling[name] != first[name] for other in candidates)]
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def _size(count: int) -> str:
+    power = min(max(0, count.bit_length() - 1) // 10, 4)
+    return f"{count / 1024**power:,.1f}".removesuffix(".0") + " " + ("B", "KiB", "MiB", "GiB", "TiB")[power]
+
+
+def _moment(time: datetime) -> str:
+    """SQLite gives times back without their zone, which is UTC."""
+    return f"{time.astimezone(UTC) if time.tzinfo else time:%Y-%m-%d %H:%M} UTC"
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("app.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.policies["json.dumps_kwargs"] = {}  # A tiling's fields keep their order.
+_TEMPLATES.filters |= {
+    "us": "{:,.1f}".format,
+    "grouped": "{:,}".format,
+    "gain": "{:.2f}x".format,
+    "percent": "{:.0%}".format,
+    "share": "{:.1%}".format,
+    "extent": "{:.3%}".format,
+    "tick": "{:,.10g}".format,
+    "plural": plural,
+    "size": _size,
+    "moment": _moment,
+    "capital": _capital,
+    "sentence": lambda text: _capital(text).removesuffix(".") + ".",
+    "field": lambda value: str(value).lower() if isinstance(value, bool) else value,
+}
+_TEMPLATES.globals |= {
+    "API": API,
+    "PAGE_SIZE": PAGE_SIZE,
+    "saved_us": saved_us,
+    "descent": Descent,
+    "ticks": ticks,
+    "varying_fields": _varying_fields,
+    "with_query": _with_query,
+}

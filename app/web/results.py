@@ -1,0 +1,39 @@
+"""The page of one shape of a job."""
+
+import hashlib
+
+from fastapi import APIRouter, HTTPException, Request, Response
+
+from app.api.routes.jobs import JobId, summary
+from app.api.service import Served, Service
+from app.web.comparison import Comparison
+from app.web.parts import Part, render_part
+from app.web.rendering import render
+from tiling.results import TuneResult
+
+router = APIRouter(prefix="/jobs/{id}/results/{key}")
+
+
+def result_key(result: TuneResult) -> str:
+    """A result's place in the report moves while its job runs, so links name it by what it is."""
+    what = result.target_text, str(result.problem), result.name, result.count, result.group, result.tokens
+    return hashlib.sha256(repr((what, result.ran_as, result.alternatives)).encode()).hexdigest()[:12]
+
+
+@router.get("")
+def result_page(request: Request, service: Served, id: JobId, key: str) -> Response:
+    job, result = summary(service, id), _find(service, id, key)
+    comparison = Comparison.of_result(result, service.store)
+    return render(request, "result.html", job=job, result=result, comparison=comparison)
+
+
+@router.get("/{part}")
+def result_part(request: Request, service: Served, id: JobId, key: str, part: Part) -> Response:
+    return render_part(request, service, Comparison.of_result(_find(service, id, key), service.store), part)
+
+
+def _find(service: Service, job_id: str, key: str) -> TuneResult:
+    for result in service.runner.report(job_id).results:
+        if result_key(result) == key:
+            return result
+    raise HTTPException(404, f"job {job_id} has no such result")
