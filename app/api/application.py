@@ -17,6 +17,7 @@ from app.api.guard import API, Guard
 from app.api.requests import WorkloadRequest
 from app.api.routes import advice, analysis, catalogue, exports, jobs, session, tilings
 from app.api.service import Served, Service
+from app.web import add_pages
 
 _DESCRIPTION = """\
 A registry and autotuner of matmul tilings for Ascend NPUs. Every time is simulated unless its `origin` is
@@ -48,6 +49,7 @@ def create_app(service: Service) -> FastAPI:
     for routes in (tilings, jobs, analysis, advice, exports, catalogue, session):
         app.include_router(routes.router, prefix=API, responses=documented(400, 401, 403, 413, 422, 429, 503))
     handle_errors(app)
+    add_pages(app)
     app.add_middleware(Guard, access=service.access)
     generated = app.openapi
     app.openapi = cache(lambda: _completed(generated()))  # type: ignore[method-assign]

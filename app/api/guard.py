@@ -19,8 +19,8 @@ MAX_BODY_BYTES = 16 << 20
 _OPEN = {"/healthz", "/docs", "/openapi.json", "/favicon.ico", SIGN_IN_PAGE, f"{API}/session"}
 _OPEN_FOLDERS = ("/static/", "/docs/")
 #: These take a body and change nothing, so the read-only token may use them.
-_QUESTIONS = {f"{API}/{name}" for name in ("simulate", "check", "shapes", "advise")}
-_UPLOADS = {f"{API}/{name}" for name in ("jobs", "shapes", "advise")}
+_QUESTIONS = {f"{API}/{name}" for name in ("simulate", "check", "shapes", "advise")} | {"/advice"}
+_UPLOADS = {f"{API}/{name}" for name in ("jobs", "shapes", "advise")} | {"/jobs", "/advice"}
 _POLICY = "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
 
 

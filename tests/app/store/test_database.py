@@ -33,10 +33,8 @@ def test_a_newer_database_is_refused_untouched(database, tmp_path):
 
 
 def test_processes_that_start_together_all_get_the_new_database(database):
-    code = "import sys; from app.store.database import connect; import alembic.command; input(); connect(sys.argv[1])"
-    processes = [
-        subprocess.Popen([sys.executable, "-c", code, database], stdin=subprocess.PIPE) for _ in "abc"
-    ]
+    code = f"import alembic.command; from app.store.database import connect; input(); connect({database!r})"
+    processes = [subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE) for _ in "abc"]
     for process in processes:
         process.stdin.write(b"\n")
         process.stdin.close()
