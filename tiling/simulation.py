@@ -8,12 +8,25 @@ import simulator
 from simulator.errors import TilewrightError
 from simulator.timing import CacheState, Timing
 from tiling.errors import InputError
+from tiling.explain import Explanation, causes, explain
 from tiling.fields import to_json
 from tiling.op_type import OpType
 from tiling.problem import CannRelease, Problem
 from tiling.registry import get_op, resolve_tiling
 from tiling.roofline import Limit, roofline
 from tiling.workload import Shape, Skipped, Workload
+
+
+class Difference(BaseModel):
+    """A result beside that of another tiling of the same problem."""
+
+    #: The other tiling, and its simulated time.
+    tiling: dict[str, Any]
+    time_us: float
+    #: The other's time over this one's.
+    speedup: float
+    #: The verdict, then what made the difference, largest cause first.
+    sentences: list[str]
 
 
 class SimulateResult(BaseModel):
@@ -41,7 +54,9 @@ class SimulateResult(BaseModel):
     #: The least time that the chip's peak rates allow, and which of them sets it.
     roofline_us: float
     roofline_limit: Limit
-    #: True once the kernel has given NumPy's result; null if that was not asked for.
+    explanation: Explanation
+    against: Difference | None = None
+    #: True once the kernel has passed the checks and given NumPy's result; null if that was not asked for.
     verified: bool | None = None
     notes: list[str] = []
 
@@ -63,7 +78,7 @@ class SimulateReport(BaseModel):
 
 
 def launch_of(shape: Shape) -> tuple[Any, simulator.Launch]:
-    """The shape's whole tiling, or its default, and what it launches. One that breaks a hard rule is refused."""
+    """The shape's whole tiling, or its default, and its launch. One that breaks a hard rule is refused."""
     op, problem, target = get_op(shape.op), shape.problem, shape.target
     tiling = resolve_tiling(op, shape.tiling, problem, target)
     if shape.tiling and (broken := [v.message for v in op.check(tiling, problem, target) if v.hard]):
@@ -75,11 +90,13 @@ def simulate_shape(
     shape: Shape, *, verify: bool = False, max_instructions: int | None = None
 ) -> SimulateResult:
     """Time the shape's tiling, or its default. A tiling that breaks a hard rule is refused."""
+    from simulator.debug.usage import usage
+
     op, problem, target = get_op(shape.op), shape.problem, shape.target
     (tiling, launch), as_default = launch_of(shape), not shape.tiling
     notes = [*shape.notes, *_remarks(op, tiling, shape)]
-    bound = {} if max_instructions is None else {"max_instructions": max_instructions}
-    result = _describe(op, tiling, shape, simulator.simulate(launch, target.chip, target.cache, **bound))
+    used = usage(launch, target.chip, target.cache, max_instructions or simulator.MAX_INSTRUCTIONS)
+    result = _describe(op, tiling, shape, used.timing, explain(used, problem, target.chip))
     result.notes = notes
     if verify:
         from tiling.verify import verify as compare_with_numpy
@@ -87,6 +104,14 @@ def simulate_shape(
         compare_with_numpy(op, tiling, problem, target, as_default=as_default)
         result.verified = True
     return result
+
+
+def compare(result: SimulateResult, other: SimulateResult) -> Difference:
+    """What makes `result` faster or slower than `other`."""
+    speedup = other.time_us / result.time_us
+    return Difference(
+        tiling=other.tiling, time_us=other.time_us, speedup=speedup, sentences=causes(result, other)
+    )
 
 
 def simulate_workload(
@@ -117,7 +142,9 @@ def _remarks(op: OpType[Any], tiling: Any, shape: Shape) -> list[str]:
     return [*caveats, *(f"Imprudent: {violation.message}" for violation in violations)]
 
 
-def _describe(op: OpType[Any], tiling: Any, shape: Shape, timing: Timing) -> SimulateResult:
+def _describe(
+    op: OpType[Any], tiling: Any, shape: Shape, timing: Timing, explanation: Explanation
+) -> SimulateResult:
     roof = roofline(shape.problem, shape.target)
     return SimulateResult(
         op=op.name,
@@ -140,4 +167,5 @@ def _describe(op: OpType[Any], tiling: Any, shape: Shape, timing: Timing) -> Sim
         buffer_bytes=timing.buffer_bytes,
         roofline_us=roof.time_us,
         roofline_limit=roof.limit,
+        explanation=explanation,
     )

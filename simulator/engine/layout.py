@@ -89,6 +89,9 @@ CORE = _record(
     free=(np.float64, len(PIPES)),
     counters=(np.float64, COUNTERS),
     mmads=np.int64,
+    # Tiles written out of L0C, and cycles with nothing to do but wait for a partner's signal.
+    tiles=np.int64,
+    held=np.float64,
     mmad_starts=(np.float64, MMAD_RING),
     task=np.int64,
     task_began=np.float64,

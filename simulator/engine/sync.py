@@ -60,11 +60,12 @@ def wait(machine: Record, cores: Array, queue: Array, signals: Array, number: in
     for line in range(2 * flag, 2 * flag + count):
         if core.received[line] == core.taken[line]:
             return False
-    core.started = core.scalar
+    core.started, done = core.scalar, finish_time(core)
     for line in range(2 * flag, 2 * flag + count):
         core.scalar = max(core.scalar, signals[number, line, core.taken[line] % SIGNAL_RING])
         core.taken[line] += 1
     core.ended = core.scalar
+    core.held += max(core.scalar - done, 0.0)
     for partner in range(first, first + count):
         if cores[partner].stopped == WAITING:
             _resume(machine, cores, queue, partner)

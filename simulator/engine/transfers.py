@@ -107,4 +107,5 @@ def store(
     # Under the unit flag the profiler counts the wait for the cube as fixpipe time.
     core.counters[pipe] += end - (issued if unit_flag else start)
     core.counters[WRITTEN] += size
+    core.tiles += pipe == FIXP
     core.counters[EVICTED] += evicted
