@@ -118,11 +118,6 @@ class OpType(ABC, Generic[T]):
         """Ever slower relatives of a tiling. A kit runs one to learn whether a bank has any effect."""
         return []
 
-    def export_refusal(
-        self, tiling: T, problem: Problem, target: Target, *, portable: bool = True
-    ) -> str | None:
-        """Why we must not hand this tiling to a user, or None.
-
-        A `portable` tiling runs on every CANN release; any other need only run on the target's.
-        """
+    def export_refusal(self, tiling: T, problem: Problem, target: Target) -> str | None:
+        """Why we must not write this tiling into a bank, or None. Here the prudent rules bind too."""
         return "; ".join(v.message for v in self.check_record(tiling, problem, target)) or None

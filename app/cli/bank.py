@@ -20,7 +20,8 @@ bank = typer.Typer(
 _Files = Annotated[
     list[Path], typer.Argument(metavar="FILE...", help="Bank files, or folders that hold them.")
 ]
-_SHOWN_PER_RULE = 3
+#: How often one rule is shown without --all. Errors and stale records are never cut short.
+_SHOWN_PER_RULE = {"warning": 3, "note": 1}
 
 
 @bank.command()
@@ -45,13 +46,12 @@ def check(
     from tiling.workloads.cells import parse_cache, parse_cann
 
     files, own_chip = bank_files(paths), load_chip(chip) if chip else None
+    release, cache_state = parse_cann(cann), parse_cache(cache)
     if rescore:
         prepare_engine()
     reports = []
     for file in files:
-        report = check_bank(
-            file, chip=own_chip, cann=parse_cann(cann), cache=parse_cache(cache), rescore=rescore
-        )
+        report = check_bank(file, chip=own_chip, cann=release, cache=cache_state, rescore=rescore)
         reports.append(report)
         if not as_json:
             _print_check(report, show_all)
@@ -130,9 +130,7 @@ def _print_check(report: "BankCheck", show_all: bool) -> None:
             if finding.severity == severity:
                 by_rule.setdefault(finding.rule, []).append(finding)
         for rule, findings in by_rule.items():
-            shown = (
-                findings if show_all or severity == "error" or rule == "stale" else findings[:_SHOWN_PER_RULE]
-            )
+            shown = findings if show_all or rule == "stale" else findings[: _SHOWN_PER_RULE.get(severity)]
             for finding in shown:
                 print(f"  {severity}{f', line {finding.line}' if finding.line else ''}: {finding.message}")
             if hidden := len(findings) - len(shown):

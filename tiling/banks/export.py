@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from simulator.chips import Chip, get_chip
 from simulator.errors import TilewrightError
@@ -12,7 +12,7 @@ from tiling.bank_keys import MatmulKey
 from tiling.banks.bank import Bank
 from tiling.banks.records import Record
 from tiling.banks.scoring import default_time_us, record_time_us
-from tiling.problem import Target
+from tiling.problem import CannRelease, Target
 from tiling.registry import create_tiling, get_op, tunable_ops
 from tiling.results import Candidate, TuneResult
 from tiling.workload import Skipped
@@ -28,6 +28,8 @@ class Export:
     refused: list[Skipped] = field(default_factory=list)
     #: Records that a device has rejected, to be taken out of the banks at these relative paths.
     withdrawn: dict[Path, list[Record]] = field(default_factory=dict)
+    #: The keys that were tuned and got no record. An older record under one of them is worth a word.
+    passed_over: dict[Path, set[MatmulKey]] = field(default_factory=dict)
     baseline: Bank | None = None
     #: Exported records whose gain is only simulated.
     simulated: int = 0
@@ -39,7 +41,6 @@ def plan_export(
     *,
     chips: Iterable[Chip] = (),
     baseline: Bank | None = None,
-    portable: bool = True,
 ) -> Export:
     """One record for each bank key that has a safe gain. `chips` replace the shipped ones of their names."""
     export, own_chips = Export(baseline=baseline), {chip.name: chip for chip in chips}
@@ -52,12 +53,15 @@ def plan_export(
         for key, members in sorted(keys.items(), key=lambda item: (-sum(map(_saved_us, item[1])), item[0])):
             if rejected := [Record.build(op, key, tiling) for m in members for tiling in _disproved(m)]:
                 export.withdrawn.setdefault(bank.relative_path, []).extend(rejected)
-            best, refused = _choose(members, chip, installed, portable)
+            best, refused = _choose(members, chip, installed)
             record = Record.build(op, key, best.tiling) if best else None
             if record and (holder := slots.setdefault(record.slot, record)) is not record:
                 refused = [collision(record, holder)]
-            elif best:
+            elif best and record:
                 export.simulated += best.origin == "simulated"
+                export.notes += _release_notes(record, chip)
+            else:
+                export.passed_over.setdefault(bank.relative_path, set()).add(key)
             export.refused += refused
         if slots:
             bank.records.extend(sorted(slots.values(), key=lambda record: record.key or ()))
@@ -69,6 +73,15 @@ def collision(record: Record, holder: Record) -> Skipped:
     return Skipped(
         what=str(record), reason=f"its hash is that of {holder}, and a bank holds one record per hash"
     )
+
+
+def _release_notes(record: Record, chip: Chip) -> list[str]:
+    """A warning if older CANN releases cannot run the record."""
+    op, problem, tiling = get_op(record.op), record.problem(), record.tiling()
+    for age, release in enumerate(get_args(CannRelease)):
+        if problem and not any(v.hard for v in op.check_record(tiling, problem, Target(chip, release))):
+            return [f"The record for {record} needs CANN {release} or later."] if age else []
+    return []
 
 
 def _by_key(results: Iterable[TuneResult]) -> dict[tuple[str, str], dict[MatmulKey, list[TuneResult]]]:
@@ -95,7 +108,7 @@ def _saved_us(result: TuneResult) -> float:
 
 
 def _choose(
-    members: Sequence[TuneResult], chip: Chip, installed: Bank | None, portable: bool
+    members: Sequence[TuneResult], chip: Chip, installed: Bank | None
 ) -> tuple[Candidate | None, list[Skipped]]:
     """The most trusted gain under one key that nothing speaks against, or else the reasons."""
     gains = [(member, member.best) for member in members if member.verdict == "faster" and member.best]
@@ -103,7 +116,7 @@ def _choose(
     for member, best in sorted(gains, key=lambda gain: (_TRUST[gain[1].origin], -_saved_us(gain[0]))):
         target = Target(chip, member.cann, member.cache)
         try:
-            reason = _unwanted(member, target, installed) or _unsafe(best, member, target, portable)
+            reason = _unwanted(member, target, installed) or _unsafe(best, member, target)
             reason = reason or _harm_to_others(best, members, chip)
         except TilewrightError as error:
             reason = str(error)
@@ -123,11 +136,11 @@ def _unwanted(result: TuneResult, target: Target, installed: Bank | None) -> str
     return None
 
 
-def _unsafe(best: Candidate, result: TuneResult, target: Target, portable: bool) -> str | None:
+def _unsafe(best: Candidate, result: TuneResult, target: Target) -> str | None:
     op, tiling = get_op(result.op), create_tiling(result.op, best.tiling)
     if best.origin == "imported":
         return "; ".join(v.message for v in op.check_record(tiling, result.problem, target) if v.hard) or None
-    return op.export_refusal(tiling, result.problem, target, portable=portable)
+    return op.export_refusal(tiling, result.problem, target)
 
 
 def _harm_to_others(best: Candidate, members: Sequence[TuneResult], chip: Chip) -> str | None:

@@ -48,9 +48,13 @@ def parse_bank(data: bytes, name: str, *, strict: bool = True) -> Bank:
     records, flaws = ([], []) if len(text) < 10 and text.strip() == "{}" else _parse_lines(text)
     if strict and (bad := next((flaw for flaw in flaws if flaw.rule == "unreadable"), None)):
         raise InputError(f"{name}, line {bad.line}: {bad.message}")
-    named = _NAME.fullmatch(Path(name).name)
-    soc, cores, op = (named["soc"], int(named["cores"]), named["op"]) if named else ("", 0, "")
-    return Bank(soc, cores, op, records, name, [*_encoding_flaws(data), *flaws])
+    return Bank(*parse_name(Path(name).name), records, name, [*_encoding_flaws(data), *flaws])
+
+
+def parse_name(file_name: str) -> tuple[str, int, str]:
+    """The SoC, core count and op type, all empty if the name is not in CANN's form."""
+    named = _NAME.fullmatch(file_name)
+    return (named["soc"], int(named["cores"]), named["op"]) if named else ("", 0, "")
 
 
 def read_one_bank(path: Path) -> Bank:

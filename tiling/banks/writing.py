@@ -1,14 +1,14 @@
 """Putting banks on disk without losing what is there, and telling the user how to deploy them."""
 
 import shlex
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tiling.banks.bank import NAME_FORM
 from tiling.banks.comparing import Merge
 from tiling.banks.export import Export, collision
-from tiling.banks.reading import read_bank
+from tiling.banks.reading import parse_name, read_bank
 from tiling.banks.records import Record, bank_text
 from tiling.errors import InputError
 from tiling.files import locked, write_atomically
@@ -22,6 +22,8 @@ class Saved:
     """What happened to the records that the file held before."""
 
     kept: list[Record]
+    #: Those that a new record with other fields took the place of.
+    replaced: list[Record]
     withdrawn: list[Record]
     #: Each new record that was left out, with the old one that has its hash.
     collisions: list[tuple[Record, Record]]
@@ -35,14 +37,15 @@ def save_bank(records: Sequence[Record], path: Path, withdrawn: Sequence[Record]
             existing = read_bank(path).records if path.exists() else []
         except InputError as error:
             raise InputError(f"{error}. The existing bank is untouched: mend it or move it away") from None
-        replaced = {record.identity for record in records}
+        new = {record.identity: record.knowledge for record in records}
         barred = [(record.identity, record.knowledge) for record in withdrawn]
-        saved = Saved([], [], [])
+        saved = Saved([], [], [], [])
         slots: dict[Hashable, Record] = {}
         for record in existing:
-            if record.identity in replaced:
-                continue
-            if (record.identity, record.knowledge) in barred:
+            if record.identity in new:
+                if record.knowledge != new[record.identity]:
+                    saved.replaced.append(record)
+            elif (record.identity, record.knowledge) in barred:
                 saved.withdrawn.append(record)
             else:
                 saved.kept.append(record)
@@ -53,40 +56,47 @@ def save_bank(records: Sequence[Record], path: Path, withdrawn: Sequence[Record]
                 saved.collisions.append((record, holder))
             else:
                 added.append(record)
-        if slots:
-            write_atomically(path, bank_text([*saved.kept, *added]))
-        else:
+        if not slots:
             path.unlink(missing_ok=True)
+        elif records or saved.withdrawn:
+            write_atomically(path, bank_text([*saved.kept, *added]))
     return saved
 
 
 def write_export(export: Export, folder: Path) -> list[Path]:
     """Write the banks where CANN looks for them under `folder`. Adds to the export's refusals and notes."""
     new = {bank.relative_path: bank.records for bank in export.banks}
-    touched = new.keys() | {path for path in export.withdrawn if (folder / path).exists()}
-    for relative in sorted(touched):
+    older = {path for path in (*export.withdrawn, *export.passed_over) if (folder / path).exists()}
+    for relative in sorted(new.keys() | older):
         saved = save_bank(new.get(relative, []), folder / relative, export.withdrawn.get(relative, []))
         export.refused += [collision(record, holder) for record, holder in saved.collisions]
         for record, _ in saved.collisions:
             new[relative].remove(record)
-        export.notes += [
-            f"Removed the record for {record}: a device did not bear out its gain."
-            for record in saved.withdrawn
-        ]
-        if saved.kept and relative in new:
-            export.notes.append(f"Kept {plural(len(saved.kept), 'other record')} already in {relative.name}.")
-        baseline = export.baseline
-        if baseline and relative.name == baseline.file_name:
-            overriding = [record for record in saved.kept if record.identity in baseline.by_identity]
-            export.notes += [
-                f"The older record for {record} still overrides the vendor's." for record in overriding
-            ]
+        export.notes += _notes_on_older(saved, relative, export)
     return [folder / relative for relative in sorted(new) if new[relative]]
+
+
+def _notes_on_older(saved: Saved, relative: Path, export: Export) -> Iterator[str]:
+    for record in saved.withdrawn:
+        yield f"Removed the record for {record}: a device did not bear out its gain."
+    if saved.kept:
+        yield f"Kept {plural(len(saved.kept), 'other record')} already in {relative.name}."
+    baseline = export.baseline
+    vendors = baseline.by_identity if baseline and relative.name == baseline.file_name else {}
+    for line, record in enumerate(saved.kept, 1):
+        older = f"The older record for {record} (line {line})"
+        if record.identity in vendors:
+            yield f"{older} still overrides the vendor's."
+        elif record.key in export.passed_over.get(relative, ()):
+            yield f"{older} still runs, though this run would not export it. Delete that line to undo it."
 
 
 def write_merge(merge: Merge, out: Path) -> dict[Path, int]:
     """Write to one `.json` file, or in CANN's layout under a folder, and count the records of each file."""
+    if not any(bank.records for bank in merge.banks):
+        raise InputError("the banks hold no record, so there is nothing to write")
     if out.suffix.lower() == ".json" and not out.is_dir():
+        _refuse_other_chip(merge, out)
         files = {out: [record for bank in merge.banks for record in bank.records]}
         if [out.name] != [bank.file_name for bank in merge.banks]:
             merge.notes.append(f"CANN loads only files named {NAME_FORM}; --out DIR writes those.")
@@ -100,9 +110,21 @@ def write_merge(merge: Merge, out: Path) -> dict[Path, int]:
         written[path] = len(saved.kept) + len(records) - len(saved.collisions)
         if saved.kept:
             merge.notes.append(f"Kept {plural(len(saved.kept), 'other record')} already in {path}.")
+        for record in saved.replaced:
+            merge.notes.append(f"Replaced the record for {record} that {path} held.")
         for record, holder in saved.collisions:
             merge.notes.append(f"Left out {record}: {collision(record, holder).reason}.")
     return written
+
+
+def _refuse_other_chip(merge: Merge, out: Path) -> None:
+    soc, cores, _ = parse_name(out.name)
+    for bank in merge.banks:
+        if soc and bank.soc and (soc, cores) != (bank.soc, bank.cores):
+            raise InputError(
+                f"the banks are for {bank.soc} with {bank.cores} cores, "
+                f"but CANN would load {out.name} on {soc} with {cores}"
+            )
 
 
 def export_summary(export: Export, paths: Sequence[Path], folder: Path) -> str:

@@ -114,7 +114,7 @@ def _candidates(members: Sequence[TuneResult], target: Target) -> list[dict[str,
             if candidate.tiling not in seen:
                 seen.append(candidate.tiling)
                 tiling = create_tiling(op.name, candidate.tiling)
-                if op.export_refusal(tiling, first.problem, target, portable=False) is None:
+                if op.export_refusal(tiling, first.problem, target) is None:
                     found.append(candidate.tiling)
     return found
 

@@ -22,7 +22,7 @@ from typing import Any
 
 HERE = Path(__file__).resolve().parent
 MEASUREMENTS = HERE / "measurements.csv"
-PROGRESS = HERE / "progress.jsonl"
+PROGRESS = HERE / "progress.json"
 LOG = HERE / "run.log"
 #: Starts the lines of time_bank.py among whatever CANN prints.
 MARK = "@tilewright "
@@ -51,6 +51,8 @@ def main() -> None:
         while pending := journal.pending(bank):
             for index, result in run_bank(bank, pending, kit["soc"], options):
                 journal.add(bank, index, result)
+    if not any(journal.good("default", index) for index in range(len(kit["cases"]))):
+        sys.exit(f"error: no shape ran well with its default tiling. See {LOG}, then retry with --again")
     print(f"Done. Copy {MEASUREMENTS} back, and run `tilewright measure import` on it.")
 
 
@@ -59,12 +61,13 @@ class Journal:
 
     def __init__(self, kit: dict[str, Any]) -> None:
         self.kit = kit
-        lines = PROGRESS.read_text(encoding="utf-8").splitlines() if PROGRESS.exists() else []
-        entries = [json.loads(line) for line in lines]
-        self.done = {(entry["bank"], entry["case"]): entry["result"] for entry in entries}
         # The importer compares a candidate with the default of the same source.
-        now = f"kit {socket.gethostname()} {time.strftime('%Y-%m-%d %H:%M:%S')}"
-        self.source = entries[0]["source"] if entries else now
+        self.source = f"kit {socket.gethostname()} {time.strftime('%Y-%m-%d %H:%M:%S')}"
+        self.done: dict[tuple[str, int], dict[str, Any]] = {}
+        if PROGRESS.exists():
+            saved = json.loads(PROGRESS.read_text(encoding="utf-8"))
+            self.source = saved["source"]
+            self.done = {(bank, index): result for bank, index, result in saved["done"]}
 
     def pending(self, bank: str) -> list[int]:
         """Without a good run of the default, there is nothing to compare a candidate with."""
@@ -84,13 +87,17 @@ class Journal:
         if bank != "control":
             self.append_rows(bank, index, result)
         self.done[bank, index] = result
-        with PROGRESS.open("a", encoding="utf-8") as file:
-            file.write(
-                json.dumps({"bank": bank, "case": index, "source": self.source, "result": result}) + "\n"
-            )
+        self.save()
         problem = "{m}x{n}x{k} {dtype}".format(**self.kit["cases"][index]["problem"])
         form = "{warm:.1f} us warm, {cold:.1f} us cold" if result["outcome"] == "ok" else "{outcome}: {note}"
         print(f"{bank:8} {problem:32} {form.format(**result)}", flush=True)
+
+    def save(self) -> None:
+        """Whole or not at all: a bad tiling can take the host down."""
+        done = [(*run, result) for run, result in self.done.items()]
+        draft = PROGRESS.with_suffix(".part")
+        draft.write_text(json.dumps({"source": self.source, "done": done}), encoding="utf-8")
+        draft.replace(PROGRESS)
 
     def no_effect(self, index: int, result: dict[str, Any]) -> str | None:
         """Why we think that CANN did not use the record, as when the call runs another operator."""
@@ -167,7 +174,7 @@ def check_device(greeting: dict[str, Any], soc: str, any_name: bool) -> None:
     if "device" not in greeting:
         sys.exit(f"error: torch_npu did not start: {greeting['note']}. See {LOG}")
     if greeting["device"] != soc and not any_name:
-        sys.exit(f"error: this kit is for {soc}, but the device is {greeting['device']}; tune for that chip")
+        sys.exit(f"error: this kit is for {soc}, not {greeting['device']}: tune for that, or add --any-name")
 
 
 if __name__ == "__main__":

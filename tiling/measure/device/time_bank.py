@@ -6,8 +6,10 @@ import functools
 import itertools
 import json
 import math
+import os
 import statistics
 import sys
+import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -55,7 +57,8 @@ class Device:
     def measure(self, problem: dict[str, Any], l2_bytes: int) -> dict[str, Any]:
         torch, (m, n, k) = self.torch, (problem[axis] for axis in "mnk")
         dtype = getattr(torch, DTYPES[problem["dtype"]])
-        torch.manual_seed(0)
+        # Other numbers for each bank, so that an output left in device memory cannot pass for a new one.
+        torch.manual_seed(zlib.crc32(os.fsencode(os.environ["TUNE_BANK_PATH"])))
         # A is drawn from a few distinct rows, so that the host can afford to check every output.
         rows, picks = torch.randn(DISTINCT_ROWS, k).to(dtype), torch.randint(DISTINCT_ROWS, (m,))
         b = torch.randn(k, n).to(dtype)

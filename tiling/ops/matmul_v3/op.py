@@ -8,6 +8,7 @@ from tiling.bank_keys import MatmulKey
 from tiling.op_type import Default, OpType, Violation
 from tiling.ops.matmul_v3 import completion, routing, rules
 from tiling.ops.matmul_v3.default import default_tiling
+from tiling.ops.matmul_v3.on_request import family_on_request
 from tiling.ops.matmul_v3.prepass import prepass
 from tiling.ops.matmul_v3.tiling import OP, Tiling
 from tiling.ops.matmul_v3.variants import (
@@ -66,6 +67,8 @@ class MatMulV3(OpType[Tiling]):
         variant = variant_of(tiling)
         if variant not in TIMED_ON_A_DEVICE:
             found.append(f"unvalidated: variant {variant.value} ({variant.label}) has no device timings")
+        if variant is Variant.ATOMIC_SPLIT_K:
+            found.append("the last bits vary from run to run, and deterministic mode ignores such a record")
         if problem.m <= 128 and problem.trans_b:
             found.append("less certain: no device timings cover decode shapes (M up to 128, B transposed)")
         if variant is Variant.SPLIT_K_N_OUTERMOST and (problem.dtype, problem.k) == ("fp32", 1536):
@@ -77,7 +80,7 @@ class MatMulV3(OpType[Tiling]):
     def space(self, problem: Problem, target: Target) -> list[Family[Tiling]]:
         from tiling.ops.matmul_v3.space import families
 
-        return families(problem, target)
+        return [*families(problem, target), family_on_request(problem, target)]
 
     def splits_k(self, tiling: Tiling) -> bool:
         variant = variant_of(tiling)
@@ -105,8 +108,3 @@ class MatMulV3(OpType[Tiling]):
             *(replace(tiling, usedCoreNum=max(1, tiling.usedCoreNum // share)) for share in (4, 32)),
             self.complete(smallest | {"stepKa": 1, "stepKb": 1}, problem, target),
         ]
-
-    def export_refusal(
-        self, tiling: Tiling, problem: Problem, target: Target, *, portable: bool = True
-    ) -> str | None:
-        return rules.export_refusal(tiling, problem, target, portable)

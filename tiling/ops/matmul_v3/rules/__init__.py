@@ -11,7 +11,7 @@ from tiling.ops.matmul_v3.default import default_tiling
 from tiling.ops.matmul_v3.prepass import prepass
 from tiling.ops.matmul_v3.rules import common, coverage, kernel
 from tiling.ops.matmul_v3.tiling import Tiling
-from tiling.ops.matmul_v3.variants import PORTABLE, WHOLE_K, decode, unknown_variant
+from tiling.ops.matmul_v3.variants import WHOLE_K, decode, unknown_variant
 from tiling.problem import Problem, Target
 
 
@@ -41,14 +41,6 @@ def check_record(tiling: Tiling, problem: Problem, target: Target) -> list[Viola
             if (v.rule, v.hard) not in named
         ]
     return found
-
-
-def export_refusal(tiling: Tiling, problem: Problem, target: Target, portable: bool) -> str | None:
-    variant = decode(tiling.tilingEnable)
-    faults = [v.message for v in check_record(tiling, problem, target)]
-    if portable and not faults and variant not in PORTABLE:
-        return f"variant {tiling.tilingEnable} is not one of 0, 2 and 3, which every CANN release runs"
-    return "; ".join(faults) or None
 
 
 def _violations(tiling: Tiling, problem: Problem, target: Target) -> Iterator[Violation]:

@@ -78,8 +78,8 @@ def l2_tiles(t: Tiling, problem: Problem) -> Iterator[Violation]:
         elif not (count - 1) * each < blocks <= count * each:
             # The last tile takes all the blocks that remain, so too few tiles do no harm.
             empty = blocks <= count * each
-            outcome = "leave the last tile empty" if empty else "leave the last tile oversized"
             message = (
-                f"{count:,} L2 tiles of {each:,} blocks along {axis} {outcome}: there are {blocks:,} blocks"
+                f"the last L2 tile along {axis} is {'empty' if empty else 'oversized'}: "
+                f"{count:,} x {each:,} blocks, but the output has {blocks:,}"
             )
             yield Violation("l2-tiles", message, hard=empty)

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from tiling.op_type import Violation
-from tiling.ops.matmul_v3.operands import is_16_bit_nd
+from tiling.ops.matmul_v3.operands import extents_a, extents_b, is_16_bit_nd
 from tiling.ops.matmul_v3.prepass import prepass
 from tiling.ops.matmul_v3.variants import DEFAULT_ONLY, Variant
 from tiling.problem import Problem, Target
@@ -44,4 +44,14 @@ def exists(variant: Variant, problem: Problem, target: Target) -> tuple[Violatio
         ran = variant is Variant.B_FULL_LOAD and target.cann == "8.1"
         operand = "B" if for_b else "A"
         broken("prepass", f"has no kernel with the ND-to-NZ pre-pass that {operand} needs here", not ran)
+    elif problem.dtype == "fp32" and _hf32_needs_prepass(variant, problem):
+        broken("hf32", "has no kernel with the ND-to-NZ pre-pass that HF32 mode would need here", hard=False)
     return tuple(found)
+
+
+def _hf32_needs_prepass(variant: Variant, problem: Problem) -> bool:
+    """HF32 is not in the bank key, so a record runs in that mode too."""
+    rows = [4 * extents_a(problem).inner] if variant in _NO_PREPASS else []
+    if variant in _NO_PREPASS_OF_B and problem.format_b == "ND":
+        rows.append(4 * extents_b(problem).inner)
+    return any(row >= 512 and row % 256 for row in rows)
