@@ -1,0 +1,48 @@
+"""As much of torch as a kit uses, on NumPy."""
+
+import ml_dtypes
+import numpy as np
+
+float16, bfloat16, float32 = np.float16, ml_dtypes.bfloat16, np.float32
+manual_seed = np.random.seed
+
+
+class Tensor(np.ndarray):
+    def as_subclass(self, cls):
+        return self.view(cls)
+
+    def to(self, dtype):
+        return self.astype(dtype)
+
+    def float(self):
+        return self.astype(float32)
+
+    def t(self):
+        return self.T
+
+    def clone(self):
+        return self.copy(order="K")
+
+    def contiguous(self):
+        return self.copy(order="C")
+
+    def is_contiguous(self):
+        return self.flags.c_contiguous
+
+    def element_size(self):
+        return self.itemsize
+
+    def data_ptr(self):
+        return self.ctypes.data
+
+
+def randn(*shape):
+    return np.random.randn(*shape).astype(float32).view(Tensor)
+
+
+def randint(high, shape):
+    return np.random.randint(high, size=shape).view(Tensor)
+
+
+def matmul(a, b):
+    return a @ b
