@@ -32,7 +32,7 @@ def _for_browsers_too(handler: Callable[..., Any]) -> Callable[..., Any]:
         response: Response = await answer if inspect.isawaitable(answer) else answer
         if request.url.path.startswith("/api/") or "text/html" not in request.headers.get("accept", ""):
             return response
-        message = json.loads(bytes(response.body))["error"]["message"]
+        message = json.loads(bytes(response.body))["error"]["message"].removeprefix("query.")
         return render(request, "error.html", response.status_code, message=message)
 
     return handle

@@ -11,7 +11,7 @@ from app.lookup import MAX_INSTRUCTIONS
 from app.web.comparison import Comparison
 from app.web.rendering import render
 from simulator.program import SPACES
-from tiling.simulation import simulate_shape
+from tiling.simulation import compare, simulate_shape
 from tiling.timeline import Timeline, TimelineSpan, timeline
 
 Part = Literal["usage", "timeline"]
@@ -29,9 +29,16 @@ def render_part(request: Request, service: Service, comparison: Comparison, part
 
 def _usage(service: Service, comparison: Comparison) -> dict[str, Any]:
     work, chip = partial(simulate_shape, max_instructions=MAX_INSTRUCTIONS), comparison.shape.target.chip
+    runs = [(side, service.helpers.run(work, shape)) for side, shape in comparison.shapes()]
     return {
-        "sides": [(side, service.helpers.run(work, shape)) for side, shape in comparison.shapes()],
-        "capacities": {space: getattr(chip, attribute) for space, attribute in SPACES.items()},
+        "sides": runs,
+        "causes": compare(runs[1][1], runs[0][1]).sentences if runs[1:] else [],
+        "busy": {pipe for _, run in runs for pipe, ratio in run.ratios.items() if ratio >= 0.005},
+        "capacities": {
+            space: getattr(chip, attribute)
+            for space, attribute in SPACES.items()
+            if any(run.buffer_bytes[space] for _, run in runs)
+        },
     }
 
 
@@ -45,8 +52,9 @@ def _timeline(service: Service, comparison: Comparison) -> dict[str, Any]:
 
 
 def _lanes(run: Timeline, end: float) -> dict[tuple[str, str], list[TimelineSpan]]:
+    """The cube core's pipes and its first vector core's. The second does much the same."""
     lanes = defaultdict(list)
     for span in run.spans:
-        if span.start_us < end:
+        if span.start_us < end and span.core.endswith(" 0"):
             lanes[span.core, span.pipe].append(span)
     return lanes

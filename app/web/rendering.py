@@ -1,5 +1,6 @@
 """The templates, and what all of them can use."""
 
+import re
 from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import Any
@@ -9,6 +10,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
+from markupsafe import Markup, escape
 
 from app.api.guard import API
 from app.web.charts import Descent, ticks
@@ -54,6 +56,11 @@ def _capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def _with_code(text: str) -> Markup:
+    """Messages put commands in backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+
+
 def _size(count: int) -> str:
     power = min(max(0, count.bit_length() - 1) // 10, 4)
     return f"{count / 1024**power:,.1f}".removesuffix(".0") + " " + ("B", "KiB", "MiB", "GiB", "TiB")[power]
@@ -83,6 +90,8 @@ _TEMPLATES.filters |= {
     "plural": plural,
     "size": _size,
     "moment": _moment,
+    "micro": lambda text: re.sub(r"(?<=\d) us\b", " µs", text),
+    "with_code": _with_code,
     "capital": _capital,
     "sentence": lambda text: _capital(text).removesuffix(".") + ".",
     "field": lambda value: str(value).lower() if isinstance(value, bool) else value,

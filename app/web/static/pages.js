@@ -33,8 +33,25 @@ async function fetchMarkup(url) {
   return new Promise(() => {});
 }
 
+// The service words its refusals for the command line and the API. Name the form's fields instead.
+function inFormTerms(form, message) {
+  const { chip } = form.elements;
+  const named = [];
+  const text = message.replace(/(?:--|body\.)([a-z_-]+)/g, (option, name) => {
+    const field = form.elements[name.replaceAll("-", "_")];
+    if (!field?.labels?.length) return option;
+    named.push(field);
+    const words = [...field.labels[0].childNodes].find((node) => node.nodeType === Node.TEXT_NODE);
+    return `“${words.data.split(":")[0].trim()}”`;
+  });
+  named[0]?.closest("details")?.setAttribute("open", "");
+  named[0]?.focus();
+  if (named[0] === chip && !chip.value) return "Choose a chip: the workload does not name one.";
+  return text;
+}
+
 function setUpWorkloadForm(form) {
-  const { file, workload } = form.elements;
+  const { chip, file, workload } = form.elements;
   const [answer, remove] = [one("#answer"), one("#remove-file")];
   const showFile = () => {
     workload.disabled = file.files.length > 0;
@@ -51,6 +68,7 @@ function setUpWorkloadForm(form) {
   one("#example").addEventListener("click", () => {
     removeFile();
     workload.value = workload.dataset.example;
+    chip.value ||= workload.dataset.chip;
   });
 
   // A file dropped anywhere is taken, since the browser would otherwise leave the page to show it.
@@ -72,6 +90,7 @@ function setUpWorkloadForm(form) {
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     const button = event.submitter;
+    const body = new FormData(form, button);
     button.disabled = true;
     try {
       const [chosen, limit] = [file.files[0], Number(file.dataset.limit)];
@@ -79,7 +98,7 @@ function setUpWorkloadForm(form) {
       if (chosen?.size === 0) throw new Error(`${chosen.name} is empty.`);
       if (chosen?.size > limit) throw new Error(`${chosen.name} is above the limit of ${limit >> 20} MiB.`);
       say(answer, "waiting", button.dataset.waiting);
-      const response = await ask(button.formAction, { method: "POST", body: new FormData(form, button) });
+      const response = await ask(button.formAction, { method: "POST", body });
       if (response.redirected) {
         answer.hidden = true;
         return location.assign(response.url);
@@ -87,7 +106,7 @@ function setUpWorkloadForm(form) {
       answer.innerHTML = await response.text();
       one(button.dataset.show ?? "#answer").scrollIntoView();
     } catch (error) {
-      complain(answer, error);
+      complain(answer, new Error(inFormTerms(form, error.message)));
       answer.scrollIntoView({ block: "nearest" });
     } finally {
       button.disabled = false;
