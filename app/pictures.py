@@ -1,6 +1,7 @@
 """Pictures for the command line, the HTML report and the web pages. Importing this loads matplotlib."""
 
 import io
+import math
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
@@ -11,12 +12,15 @@ from matplotlib.figure import Figure
 
 from simulator.chips import Chip
 from simulator.dtypes import ELEMENT_BYTES
+from tiling.accuracy.validation import ComparedRow
 from tiling.advice import Sweep
 from tiling.problem import Problem
 from tiling.results import TuneResult
 
 _INK, _GREY, _BLUE, _GREEN, _ORANGE = "#1f2933", "#8a94a0", "#2563eb", "#15803d", "#c2410c"
 _LABELLED_POINTS = 8
+#: In powers of ten, between two labelled points.
+_LABEL_ROOM = 0.2
 
 
 def sweep_picture(sweep: Sweep) -> Figure:
@@ -49,19 +53,48 @@ def roofline_picture(results: Sequence[tuple[int, TuneResult]], chip: Chip, dtyp
     axes.plot(ends, [min(peak, slope * x) for x in ends], color=_INK, label="memory and compute limits")
     rates = [r.problem.flops / default.time_us / 1e6 for _, r, default in timed]
     axes.plot(intensities, rates, "o", color=_BLUE, markersize=5, alpha=0.7, label="default")
-    label = "tuned"
+    label, numbered = "tuned", list[tuple[float, float]]()
     for (number, result, _), x, rate in zip(timed, intensities, rates, strict=True):
         if result.verdict == "faster" and result.best:
             tuned = result.problem.flops / result.best.time_us / 1e6
             axes.plot([x, x], [rate, tuned], "-^", color=_GREEN, markersize=5, markevery=[1], label=label)
             label = "_already in the legend"
-        if number <= _LABELLED_POINTS:
+        place = math.log10(x), math.log10(rate)
+        if number <= _LABELLED_POINTS and all(math.dist(place, other) > _LABEL_ROOM for other in numbered):
+            numbered.append(place)
             axes.annotate(f"#{number}", (x, rate), xytext=(4, -10), textcoords="offset points", fontsize=8)
-    axes.set(xscale="log", yscale="log", xlabel="FLOP per byte of A and B", ylabel="TFLOP/s")
+    origin = " and ".join(sorted({side.origin for _, r, _ in timed for side in (r.default, r.best) if side}))
+    axes.set(xscale="log", yscale="log", xlabel="FLOP per byte of A and B", ylabel=f"TFLOP/s, {origin}")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter("{x:,g}")
         axis.set_minor_formatter("")
     axes.legend(frameon=False, loc="lower right")
+    return figure
+
+
+def accuracy_picture(rows: Sequence[ComparedRow]) -> Figure:
+    """Simulated against measured time, over the ratio of the two. Refused rows have no point."""
+    figure = Figure(figsize=(8, 7), layout="constrained")
+    times, ratios = figure.subplots(2, sharex=True, height_ratios=(2, 1))
+    for variant, group in groupby(sorted(rows, key=lambda row: row.variant), key=lambda row: row.variant):
+        points = [(row.measured_us, row.simulated_us) for row in group if row.simulated_us]
+        if points:
+            measured = [x for x, _ in points]
+            times.plot(measured, [y for _, y in points], "o", markersize=3.5, alpha=0.6, label=variant)
+            ratios.plot(measured, [y / x for x, y in points], "o", markersize=3.5, alpha=0.6)
+    ends = [min(row.measured_us for row in rows) / 1.2, max(row.measured_us for row in rows) * 1.2]
+    times.plot(ends, ends, color=_INK, linewidth=1, label="equal")
+    times.set(xscale="log", yscale="log", ylabel="simulated time (us)")
+    times.set_title(f"The simulator against {len(rows):,} device timings", loc="left", fontsize=11)
+    times.legend(frameon=False, loc="upper left")
+    ratios.axhspan(0.9, 1.1, color=_GREY, alpha=0.2, linewidth=0)
+    ratios.axhline(1, color=_INK, linewidth=1)
+    ratios.set(xlabel="measured time (us)", ylabel="simulated / measured\n(shaded: within 10%)")
+    for axes in (times, ratios):
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.25)
+    for axis in (times.xaxis, times.yaxis):
+        axis.set_major_formatter("{x:,g}")
     return figure
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from pydantic import BaseModel
 
+from tiling.wording import plural
 from tiling.workload import Reach
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ class Total(Part):
     def title(self) -> str:
         if self.tokens is None:
             return "all calls"
-        return f"{self.group}, {self.tokens:,} token{'s' * (self.tokens != 1)}"
+        return f"{self.group}, {plural(self.tokens, 'token')}"
 
 
 def totals(results: Sequence["TuneResult"]) -> list[Total]:
@@ -53,6 +54,12 @@ def totals(results: Sequence["TuneResult"]) -> list[Total]:
         steps[result.group, result.tokens, result.target_text].append(result)
     timed = [key for key, members in steps.items() if any(result.default for result in members)]
     return [_total(*key, steps[key]) for key in sorted(timed, key=lambda key: (key[0], key[1] or 0))]
+
+
+def reaches_with_time(steps: Sequence[Total]) -> list[Reach]:
+    """The columns that a table of these steps needs, the surest first."""
+    order: list[Reach] = ["yes", "unknown", "no"]
+    return [reach for reach in order if any(step.by_reach[reach].before_us for step in steps)]
 
 
 def counted(results: Sequence["TuneResult"]) -> list["TuneResult"]:

@@ -40,14 +40,14 @@ def _print_gains(console: Console, gains: list[tuple[Advice, Alternative]]) -> N
             "change": other.change,
             "then us": f"{other.time_us:,.1f}",
             "gain": f"{other.speedup:.2f}x",
+            "range": "{:.2f}-{:.2f}".format(*other.speedup_range) if other.speedup_range else "",
             "saved us": f"{other.saved_us:,.1f}",
             "more memory": decimal(other.extra_bytes) if other.extra_bytes > 0 else "none",
-            "at its limit": one.limit or "",
         }
         for number, (one, other) in enumerate(gains, 1)
     ]
-    print_table(console, rows, words=("shape", "name", "change", "at its limit"))
-    console.print()
+    print_table(console, rows, words=("shape", "name", "change"))
+    console.print("\nrange: the gain over both cache states and the uncertainty of the fitted constants.")
     print_row_notes(console, ([other.cause] for _, other in gains))
     print_row_notes(console, ([*other.notes, *one.notes] for one, other in gains))
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from app.cli.options import AsJson, ProblemOptions, Workloads, option_groups
 from app.cli.tables import plain_console, print_remarks, print_row_notes, print_table
+from tiling.wording import plural
 from tiling.workload import Shape
 from tiling.workloads import list_shapes, read_workload
 
@@ -23,7 +24,7 @@ def shapes(workloads: Workloads, problem: ProblemOptions, as_json: AsJson = Fals
     print_table(console, rows, words=("shape (MxNxK)", "name", "ran as"))
     distinct = len({shape.problem for shape in listed})
     more = f" The first {len(shown):,} are shown; --json lists them all." * (len(listed) > len(shown))
-    console.print(f"\n{len(listed):,} shape{'s' * (len(listed) != 1)}, {distinct:,} distinct.{more}")
+    console.print(f"\n{plural(len(listed), 'shape')}, {distinct:,} distinct.{more}")
     print_row_notes(console, map(_notes, shown))
     print_remarks(console, workload.skipped, workload.notes)
 

@@ -4,7 +4,9 @@ from rich.console import Console
 
 from app.cli.tables import print_table
 from tiling.results import TuneReport
-from tiling.totals import Total
+from tiling.totals import Total, reaches_with_time
+from tiling.wording import plural
+from tiling.workload import Reach
 
 _MOST_STEPS = 40
 _LAYERS_NAMED = 3
@@ -25,21 +27,16 @@ def print_totals(console: Console, report: TuneReport) -> None:
             f"\nMatmul time {scope}{f', {target}' * several_targets} (us, {origin}):", soft_wrap=True
         )
         shown = steps[:_MOST_STEPS]
-        reaches = [reach for reach in ("yes", "unknown", "no") if any(_spent(step, reach) for step in shown)]
+        reaches = reaches_with_time(shown)
         print_table(console, [_row(step, reaches) for step in shown], words=())
         for step in shown:
             console.print(_layers(step), soft_wrap=True)
         if len(steps) > len(shown):
             console.print(f"{len(steps) - len(shown):,} more token counts are in results.json and --json.")
-    console.print()
 
 
-def _spent(total: Total, reach: str) -> bool:
-    return any(part.before_us for name, part in total.by_reach.items() if name == reach)
-
-
-def _row(total: Total, reaches: list[str]) -> dict[str, str]:
-    parts = {str(reach): part for reach, part in total.by_reach.items()}
+def _row(total: Total, reaches: list[Reach]) -> dict[str, str]:
+    parts = total.by_reach
     return {
         "tokens": f"{total.tokens:,}" if total.tokens else "",
         "before": f"{total.before_us:,.1f}",
@@ -57,5 +54,5 @@ def _layers(total: Total) -> str:
     spent = ", ".join(f"{layer.name} {layer.share:.0%}" for layer in total.layers[:_LAYERS_NAMED])
     gaining = sorted((layer for layer in total.layers if layer.saved_us), key=lambda layer: -layer.saved_us)
     saved = ", ".join(f"{layer.name} {layer.saved_us:,.1f} us" for layer in gaining[:_LAYERS_NAMED])
-    start = f"At {total.tokens:,} token{'s' * (total.tokens != 1)}, most" if total.tokens else "Most"
+    start = f"At {plural(total.tokens, 'token')}, most" if total.tokens else "Most"
     return f"{start} time: {spent}." + f" Most saved: {saved}." * bool(saved)

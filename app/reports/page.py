@@ -9,7 +9,7 @@ from markupsafe import Markup
 from app.pictures import roofline_picture, svg
 from simulator.chips import Chip, get_chip
 from tiling.results import TuneReport, TuneResult
-from tiling.totals import ranked, saved_us
+from tiling.totals import ranked, reaches_with_time, saved_us
 
 _MOST_ROWS = 2000
 _MOST_ROOFLINES = 6
@@ -25,15 +25,18 @@ _TEMPLATES.filters["percent"] = "{:.1%}".format
 def render_page(report: TuneReport, chips: Sequence[Chip] = ()) -> str:
     """`chips` are those that came from chip files; the others are looked up by name."""
     rows = list(enumerate(ranked(report.results)[:_MOST_ROWS], 1))
+    totals = report.totals
     notes: dict[str, list[int]] = defaultdict(list)
     for number, result in rows:
-        for note in result.notes:
+        reason = [f"{result.verdict}: {result.reason}"] * (result.verdict != "faster")
+        for note in (*reason, *result.notes):
             notes[note].append(number)
     return _TEMPLATES.get_template("page.html").render(
         report=report,
         rows=rows,
         notes=notes,
-        totals=report.totals,
+        totals=totals,
+        reaches=reaches_with_time(totals),
         targets=list(dict.fromkeys(result.target_text for result in report.results)),
         verdicts=Counter(result.verdict for result in report.results),
         saved_us=saved_us,

@@ -1,7 +1,8 @@
 """Simulating each shape's alternatives, and ranking them."""
 
+import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 import simulator
 from simulator.errors import TilewrightError
@@ -12,27 +13,28 @@ from tiling.advice.models import Advice, AdviceReport, Alternative, ChangeKind
 from tiling.advice.timer import Run, Timer
 from tiling.registry import get_op
 from tiling.roofline import Roofline, roofline
+from tiling.search.planning import TRUSTED_ERROR
+from tiling.search.reasons import NOT_ROBUST
+from tiling.search.settings import DEFAULT_MARGIN
 from tiling.workload import Reach, Shape, Skipped, Workload
-
-DEFAULT_MARGIN = 0.05
 
 #: A larger change must be this much faster than a smaller one to be preferred.
 _PREFERENCE = 1.02
 _PADDING_NOTE = (
-    "Padding is timed as if the operands were made at the padded size, with zeros; a copy in each call would "
-    "cost more. A changed problem may also be routed to another op: confirm the gain with a profile."
+    "Padding is timed as if the operands were made at the padded size, with zeros: for K, the layer before "
+    "must then have its N padded too. A copy in each call would cost more. A changed problem may also be "
+    "routed to another op: confirm the gain with a profile."
 )
 
 
 def advise(
     workload: Workload,
     *,
-    margin: float = DEFAULT_MARGIN,
     max_instructions: int = simulator.MAX_INSTRUCTIONS,
     track: Callable[[Sequence[Shape]], Iterable[Shape]] = iter,
 ) -> AdviceReport:
     """Advice for every shape, and other degrees for every model. `track` may show the progress."""
-    advisor = Advisor(workload.shapes, margin, Timer(max_instructions))
+    advisor = Advisor(workload.shapes, Timer(max_instructions))
     report = AdviceReport(results=[], skipped=workload.skipped, notes=list(workload.notes))
     for shape in track(workload.shapes):
         try:
@@ -47,8 +49,8 @@ def advise(
 
 
 class Advisor:
-    def __init__(self, shapes: Iterable[Shape], margin: float, timer: Timer) -> None:
-        self.timer, self._margin = timer, margin
+    def __init__(self, shapes: Iterable[Shape], timer: Timer) -> None:
+        self.timer = timer
         self._losses: dict[Hashable, tuple[int | None, float]] = {}
         self._uses: dict[tuple[str, str], list[Shape]] = defaultdict(list)
         for shape in shapes:
@@ -57,25 +59,27 @@ class Advisor:
 
     def advice(self, shape: Shape) -> Advice:
         base, roof = self.timer.run(shape), roofline(shape.problem, shape.target)
-        found = (self._describe(shape, base, change, run) for change, run in self._best_of_each_kind(shape))
-        alternatives = sorted(found, key=lambda alternative: alternative.time_us)
-        reach, notes = _reach(shape), [*shape.notes, *base.caveats]
-        if reach == "no":
-            runs = f"runs as {shape.ran_as}" if shape.ran_as else "is routed to another op"
-            notes.insert(0, f"The call {runs}; these times are {shape.op}'s, so they are only a hint.")
+        alternatives = list(self.alternatives(shape))
+        at_limit = roof.is_reached_by(base.time_us) and not any(other.worthwhile for other in alternatives)
         return Advice(
             problem=shape.problem,
             name=shape.name,
             count=shape.count,
             tokens=shape.tokens,
-            reach=reach,
+            reach=_reach(shape),
             time_us=base.time_us,
             roofline_us=roof.time_us,
-            limit=roof.limit if roof.is_reached_by(base.time_us) else None,
-            standing=_standing(base, roof),
+            limit=roof.limit if at_limit else None,
+            standing=f"at the {roof.limit} limit" if at_limit else _standing(base, roof),
             alternatives=alternatives,
-            notes=notes,
+            notes=[*doubts(shape, base), *shape.notes, *base.caveats],
         )
+
+    def alternatives(self, shape: Shape, under_us: float = math.inf) -> Iterator[Alternative]:
+        """Fastest first. Lazily, because finding the range of a gain takes many simulations."""
+        for change, run in sorted(self._best_of_each_kind(shape), key=lambda found: found[1].time_us):
+            if run.time_us < under_us:
+                yield self._describe(shape, self.timer.run(shape), change, run)
 
     def _best_of_each_kind(self, shape: Shape) -> list[tuple[Change, Run]]:
         best: dict[ChangeKind, tuple[Change, Run]] = {}
@@ -88,9 +92,13 @@ class Advisor:
         return list(best.values())
 
     def _describe(self, shape: Shape, base: Run, change: Change, run: Run) -> Alternative:
-        worthwhile = base.time_us / run.time_us >= 1 + self._margin
+        worthwhile = base.time_us / run.time_us >= 1 + DEFAULT_MARGIN
         notes = [caveat for caveat in run.caveats if caveat not in base.caveats]
         slower_at, loss = self._worst_elsewhere(shape, change) if worthwhile else (None, 0.0)
+        spread = self.timer.speedup_range(shape, run.problem) if worthwhile else None
+        layers = shape.count if shape.tokens else 1
+        if spread and spread[0] < 1:
+            notes.append(f"uncertain: {NOT_ROBUST}")
         if slower_at:
             notes.append(f"The same weight is then {loss:.0%} slower at --tokens {slower_at}.")
         if change.update.get("format_b") == "NZ":
@@ -105,9 +113,10 @@ class Advisor:
             problem=run.problem,
             time_us=run.time_us,
             speedup=base.time_us / run.time_us,
+            speedup_range=spread,
             saved_us=(base.time_us - run.time_us) * shape.count,
             worthwhile=worthwhile,
-            extra_bytes=operand_bytes(run.problem) - operand_bytes(shape.problem),
+            extra_bytes=operand_bytes(run.problem, layers) - operand_bytes(shape.problem, layers),
             cause=cause(base, run),
             slower_at_tokens=slower_at,
             notes=notes,
@@ -137,9 +146,16 @@ def _reach(shape: Shape) -> Reach:
     return get_op(shape.op).reach(shape.problem, shape.target)
 
 
+def doubts(shape: Shape, base: Run) -> Iterator[str]:
+    """Why the simulated default may not be what the user has."""
+    if _reach(shape) == "no":
+        runs = f"runs as {shape.ran_as}" if shape.ran_as else "is routed to another op"
+        yield f"The call {runs}; these times are {shape.op}'s, so they are only a hint."
+    elif shape.measured_us and abs(base.time_us / shape.measured_us - 1) > TRUSTED_ERROR:
+        yield f"The profile measured {shape.measured_us:,.1f} us, so these simulated times are only a hint."
+
+
 def _standing(base: Run, roof: Roofline) -> str:
-    if roof.is_reached_by(base.time_us):
-        return f"at the {roof.limit} limit"
     if base.timing.launch_us >= base.time_us / 3:
         return f"so small that the launch takes {base.timing.launch_us / base.time_us:.0%} of its time"
     return f"{base.time_us / roof.time_us:.1f} times the {roof.limit} limit"

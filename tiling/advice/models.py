@@ -11,6 +11,8 @@ from tiling.workload import Reach, Skipped
 Dimension = Literal["m", "n", "k"]
 ChangeKind = Literal["pad_m", "pad_n", "pad_k", "pad_several", "transpose", "format"]
 
+_LEAST_CLIFF = 0.05
+
 
 class Alternative(BaseModel):
     """Another problem that does the same job."""
@@ -20,16 +22,23 @@ class Alternative(BaseModel):
     problem: Problem
     time_us: float
     speedup: float
+    #: If worthwhile: the lowest and highest speedup over both cache states and the constants' uncertainty.
+    speedup_range: tuple[float, float] | None = None
     #: Over all the calls of the shape. Negative if it is slower.
     saved_us: float
     #: Whether it beats the margin.
     worthwhile: bool
-    #: More memory for A, B and C of one call.
+    #: More memory for A, B and C of one call, and in a model for the weights of all such layers.
     extra_bytes: int
     cause: str
     #: A token count at which the layer's changed weight would be slower.
     slower_at_tokens: int | None = None
     notes: list[str] = []
+
+    @property
+    def is_safe(self) -> bool:
+        """A gain that turns into a loss nowhere."""
+        return self.speedup_range is not None and self.speedup_range[0] >= 1 and not self.slower_at_tokens
 
 
 class Advice(BaseModel):
@@ -40,7 +49,7 @@ class Advice(BaseModel):
     reach: Reach
     time_us: float
     roofline_us: float
-    #: The limit that the shape runs at, if any.
+    #: The limit that the shape runs at, if it does and no change is worthwhile.
     limit: Limit | None
     #: How far it is from that limit, in words.
     standing: str
@@ -85,7 +94,7 @@ class Sweep(BaseModel):
     dimension: Dimension
     points: list[SweepPoint]
 
-    def cliffs(self, margin: float = 0.05) -> list[tuple[SweepPoint, SweepPoint]]:
+    def cliffs(self) -> list[tuple[SweepPoint, SweepPoint]]:
         """Neighbours between which the time jumps by more than the work does, steepest first."""
 
         def excess(pair: tuple[SweepPoint, SweepPoint]) -> float:
@@ -93,7 +102,7 @@ class Sweep(BaseModel):
             return max(ratio * pair[0].size / pair[1].size, 1 / ratio) - 1
 
         pairs = zip(self.points, self.points[1:], strict=False)
-        return sorted((pair for pair in pairs if excess(pair) >= margin), key=excess, reverse=True)
+        return sorted((pair for pair in pairs if excess(pair) >= _LEAST_CLIFF), key=excess, reverse=True)
 
 
 class AdviceReport(BaseModel):

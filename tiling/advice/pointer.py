@@ -1,8 +1,9 @@
 """Telling a tuning report where advice would win more than the tiling did."""
 
-from tiling.advice.advisor import DEFAULT_MARGIN, Advisor
+from tiling.advice.advisor import Advisor, doubts
 from tiling.advice.timer import Timer
 from tiling.results import TuneReport, TuneResult
+from tiling.search.settings import DEFAULT_MARGIN
 from tiling.totals import spent_us
 from tiling.workload import Workload
 
@@ -10,23 +11,25 @@ from tiling.workload import Workload
 _MOST_PROBLEMS = 16
 
 
-def point_to_advice(report: TuneReport, workload: Workload, margin: float = DEFAULT_MARGIN) -> None:
-    """Add a note to each result that padding or another weight layout would beat by the margin."""
+def point_to_advice(report: TuneReport, workload: Workload) -> None:
+    """Add a note to each result that padding or another weight layout would safely beat by the margin."""
     shapes = {
         (s.op, s.problem, s.target.chip.name, s.target.cann, s.target.cache): s for s in workload.shapes
     }
-    advisor = Advisor(workload.shapes, margin, Timer())
+    advisor = Advisor(workload.shapes, Timer())
     comparable = [
         r for r in report.results if r.default and r.default.origin == "simulated" and r.reach != "no"
     ]
     for result in sorted(comparable, key=spent_us, reverse=True)[:_MOST_PROBLEMS]:
         shape = shapes[result.op, result.problem, result.chip, result.cann, result.cache]
-        found = advisor.advice(shape).alternatives if advisor.timer.attempt(shape) else []
-        best = next((other for other in found if other.worthwhile and not other.slower_at_tokens), None)
-        if best and best.time_us * (1 + margin) <= _tuned_us(result):
+        if not (base := advisor.timer.attempt(shape)) or any(doubts(shape, base)):
+            continue
+        found = advisor.alternatives(shape, under_us=_tuned_us(result) / (1 + DEFAULT_MARGIN))
+        if best := next((other for other in found if other.is_safe), None):
             note = f"`tilewright advise` wins more here: {best.change} ({best.speedup:.2f}x, simulated)."
             result.notes = [*result.notes, note]
 
 
 def _tuned_us(result: TuneResult) -> float:
-    return min(side.time_us for side in (result.default, result.best) if side)
+    tuned = result.best if result.verdict == "faster" else result.default
+    return tuned.time_us if tuned else 0.0

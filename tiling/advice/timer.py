@@ -1,12 +1,16 @@
 """Timing default tilings, once each."""
 
 from dataclasses import dataclass
+from functools import cache
+from operator import truediv
+from typing import get_args
 
 import simulator
 from simulator.errors import TilewrightError
-from simulator.timing import Timing
+from simulator.timing import CacheState, Timing
 from tiling.problem import Problem, Target
-from tiling.registry import get_op, resolve_tiling
+from tiling.registry import get_op
+from tiling.simulation import launch_of
 from tiling.workload import Shape
 
 
@@ -27,14 +31,11 @@ class Run:
 class Timer:
     def __init__(self, max_instructions: int = simulator.MAX_INSTRUCTIONS) -> None:
         self._max_instructions = max_instructions
-        self._runs: dict[tuple[str, Problem, Target], Run] = {}
+        self._run, self._times_in_doubt = cache(self._simulate), cache(self._simulate_in_doubt)
 
     def run(self, shape: Shape, problem: Problem | None = None) -> Run:
         """The shape, or another problem in its place. Raises if the op type cannot run it."""
-        key = shape.op, problem or shape.problem, shape.target
-        if key not in self._runs:
-            self._runs[key] = self._simulate(*key)
-        return self._runs[key]
+        return self._run(shape.op, problem or shape.problem, shape.target)
 
     def attempt(self, shape: Shape, problem: Problem | None = None) -> Run | None:
         try:
@@ -42,10 +43,24 @@ class Timer:
         except TilewrightError:
             return None
 
+    def speedup_range(self, shape: Shape, problem: Problem) -> tuple[float, float]:
+        """What `problem` gains over the shape under both cache states, with the fitted constants moved."""
+        old, new = (self._times_in_doubt(shape.op, one, shape.target) for one in (shape.problem, problem))
+        speedups = [self.run(shape).time_us / self.run(shape, problem).time_us, *map(truediv, old, new)]
+        return min(speedups), max(speedups)
+
+    def _simulate_in_doubt(self, op_name: str, problem: Problem, target: Target) -> list[float]:
+        _, launch = launch_of(Shape(problem, target, op_name))
+        return [
+            simulator.simulate(
+                launch, chip, state, max_instructions=self._max_instructions, quick=True
+            ).time_us
+            for chip in (target.chip, *target.chip.perturbed())
+            for state in get_args(CacheState)
+        ]
+
     def _simulate(self, op_name: str, problem: Problem, target: Target) -> Run:
-        op = get_op(op_name)
-        tiling = resolve_tiling(op, None, problem, target)
-        launch = op.launch(tiling, problem, target, as_default=True)
+        op, (tiling, launch) = get_op(op_name), launch_of(Shape(problem, target, op_name))
         timing = simulator.simulate(
             launch, target.chip, target.cache, max_instructions=self._max_instructions
         )

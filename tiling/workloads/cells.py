@@ -26,7 +26,8 @@ _FORMATS: dict[str, WeightFormat] = {"nd": "ND", "nz": "NZ", "fractal_nz": "NZ"}
 _CACHE_STATES: dict[str, CacheState] = {"cold": "cold", "warm": "warm"}
 
 _GROUPED = r"[1-9]\d{0,2}(?:[,_'\u2019\s]\d{3})+"
-_WHOLE = re.compile(rf"\+?({_GROUPED}|\d+)(?:[.,]0{{1,2}})?")
+_WHOLE = re.compile(rf"\+?({_GROUPED}|\d+)(?:[.,]0{{1,2}}|\.0{{4,}})?")
+_SCIENTIFIC = re.compile(r"(\d)(?:[.,](\d+))?e\+?(\d\d?)", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"(?:\d{1,3}(?:[.\s]\d{3})+|\d+),\d+")
 _GROUPED_DECIMAL = re.compile(rf"{_GROUPED}(?:\.\d+)?")
 _TIMES = r"\s*[x\u00d7*]\s*"
@@ -45,7 +46,7 @@ def printable(text: str) -> str:
 
 def parse_size(text: str, what: str) -> int:
     """A whole number from 1 to 2^31 - 1, with or without thousands separators."""
-    found = _WHOLE.fullmatch(text)
+    found = _WHOLE.fullmatch(text) or _WHOLE.fullmatch(_without_exponent(text, what))
     if not found:
         if re.fullmatch(r"\d{1,3}(\.\d{3})+", text):
             raise InputError(f"{what} is {quoted(text)}, which could be a fraction: write it without the dot")
@@ -58,6 +59,16 @@ def parse_size(text: str, what: str) -> int:
     if int(digits) == 0:
         raise InputError(f"{what} must be at least 1, not 0")
     return int(digits)
+
+
+def _without_exponent(text: str, what: str) -> str:
+    """NumPy writes 4096 as 4.096000e+03, which is exact. A spreadsheet writes 151936 as 1.52E+05."""
+    if not (found := _SCIENTIFIC.fullmatch(text)):
+        return text
+    decimals, exponent = found[2] or "", int(found[3])
+    if len(decimals) < exponent:
+        raise InputError(f"{what} is {quoted(text)}, which may have been rounded: write all its digits")
+    return text if decimals[exponent:].strip("0") else found[1] + decimals[:exponent]
 
 
 def is_typed_shape(text: str) -> bool:
@@ -89,6 +100,15 @@ def parse_time(text: str, what: str, *, comma_groups: bool) -> float:
     if not 0 < value < math.inf:
         raise InputError(f"{what} must be a positive number of microseconds, not {quoted(text)}")
     return value
+
+
+def profiled_number(cell: str) -> float:
+    """NaN if none. The profiler groups no digits, so a lone comma is a spreadsheet's decimal mark."""
+    try:
+        value = float(cell.replace(",", "" if "." in cell else "."))
+    except ValueError:
+        return math.nan
+    return value if math.isfinite(value) else math.nan
 
 
 def parse_flag(text: str, what: str) -> bool:

@@ -115,6 +115,8 @@ class Sizes:
             if not isinstance(value, list):
                 raise InputError(f"{key} must be a list, not {quoted(str(value))}")
             return value
+        if isinstance(value, str):
+            raise InputError(f"{key} must be a whole number, not the text {quoted(value)}")
         if not isinstance(value, int | float) or not 0 <= value <= MAX_DIMENSION or value % 1:
             raise InputError(
                 f"{key} must be a whole number up to {MAX_DIMENSION:,}, not {quoted(str(value))}"

@@ -18,10 +18,10 @@ _RANGE = re.compile(r"(\d+)(?::|-|\.\.)(\d+)(?::([x*]?)(\d+))?")
 
 
 class MissingChipError(InputError):
-    """Neither the options nor the file name a chip."""
+    """Neither the options nor the file name a chip. Its arguments are hints at which one it is."""
 
-    def __init__(self, hint: str = "") -> None:
-        super().__init__(f"name the chip, as in --chip 910B3 (`tilewright chips` lists them){hint}")
+    def __str__(self) -> str:
+        return "; ".join(["name the chip, as in --chip 910B3 (`tilewright chips` lists them)", *self.args])
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """The profiler's kernel_details and op_summary files, read as a stream."""
 
-import math
 import re
 from array import array
 from collections.abc import Collection, Iterator
@@ -11,8 +10,9 @@ from statistics import median
 
 from simulator.errors import TilewrightError
 from tiling.errors import InputError, UnsupportedError
+from tiling.wording import plural
 from tiling.workload import Shape, Skipped, Workload
-from tiling.workloads.cells import printable
+from tiling.workloads.cells import printable, profiled_number
 from tiling.workloads.limits import check_problem_count
 from tiling.workloads.options import MissingChipError, WorkloadOptions
 from tiling.workloads.profiled_call import Call, Operands, has_shapes, read_call
@@ -81,7 +81,7 @@ class Profile:
 
     def workload(self, options: WorkloadOptions) -> Workload:
         if options.lacks_chip:
-            raise MissingChipError(f"; {self.device}" if self.device else "")
+            raise MissingChipError(str(self.device)) if self.device else MissingChipError()
         entries: list[Shape | Skipped] = [*self._shapes(options), *self._out_of_scope(), *self.bad_rows]
         if unlisted := self.bad_row_count - len(self.bad_rows):
             entries.append(
@@ -98,7 +98,7 @@ class Profile:
         target = options.target()
         for number, ((op_type, call), durations) in enumerate(self.calls.items()):
             if call.differences and op_type == options.op:
-                what = f"{call.layouts[0]} ({_calls(len(durations))})"
+                what = f"{call.layouts[0]} ({plural(len(durations), 'call')})"
                 yield Skipped(what=what, reason=f"{'; '.join(call.differences)}, which is not modelled")
                 continue
             timed = [duration for duration in durations if duration > 0]
@@ -121,9 +121,8 @@ class Profile:
     def _out_of_scope(self) -> Iterator[Skipped]:
         for (op_type, reason), durations in self.others.items():
             total = sum(duration for duration in durations if duration > 0)
-            yield Skipped(
-                what=f"{op_type} ({_calls(len(durations))}, {total:,.0f} us measured)", reason=reason
-            )
+            what = f"{op_type} ({plural(len(durations), 'call')}, {total:,.0f} us measured)"
+            yield Skipped(what=what, reason=reason)
 
     def add_bad_row(self, where: str, reason: object) -> None:
         self.bad_row_count += 1
@@ -154,8 +153,8 @@ def read_profile(table: Table, op: str) -> Profile:
                 profile.device = profile.device or read_device(dict(zip(table.columns, cells, strict=False)))
             else:
                 durations = profile.others.setdefault((op_type, str(call)), array("d"))
-            durations.append(_number(duration))
-            if (started := _number(start)) > 0:
+            durations.append(profiled_number(duration))
+            if (started := profiled_number(start)) > 0:
                 profile.started_us = min(profile.started_us or started, started)
             check_problem_count(max(len(profile.calls), len(profile.others)))
     return profile
@@ -182,16 +181,3 @@ def _require_shapes(table: Table) -> None:
         raise InputError(f"{table.name} is a single-operator profile, which has no shapes: {_TYPE_THE_SHAPE}")
     if not records_shapes(table.columns):
         raise InputError(f"{table.name} is a profile with no shapes: {_PROFILE_AGAIN}")
-
-
-def _number(cell: str) -> float:
-    """The profiler groups no digits, so a lone comma is a spreadsheet's decimal mark."""
-    try:
-        value = float(cell.replace(",", "" if "." in cell else "."))
-    except ValueError:
-        return math.nan
-    return value if math.isfinite(value) else math.nan
-
-
-def _calls(count: int) -> str:
-    return f"{count:,} call{'s' * (count != 1)}"

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from simulator.chips import Chip, list_chips
+from tiling.workloads.cells import profiled_number
 
 _CLOCK_TOLERANCE = 0.02
 
@@ -28,7 +29,7 @@ def read_device(cells: Mapping[str, str]) -> Device | None:
     """From a matmul's row. The profiler divides cycles by the clock and the cores; this undoes that."""
 
     def number(*names: str) -> float:
-        return float(next((cells[name] for name in names if name in cells), ""))
+        return profiled_number(next((cells[name] for name in names if name in cells), ""))
 
     try:
         cycles, blocks = number("aictotalcycles", "totalcycles"), number("blockdim", "blocknum")

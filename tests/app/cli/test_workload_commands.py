@@ -20,6 +20,12 @@ def test_shapes_prints_names_as_they_are_and_bad_rows_by_line(tilewright, tmp_pa
         assert part in printed
 
 
+def test_names_print_in_an_ascii_locale(tilewright, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    (tmp_path / "list.csv").write_text("m,n,k,name\n1,2,3,窄\n", encoding="utf-8")
+    assert json.loads(tilewright("shapes", "list.csv", "--json").stdout)["shapes"][0]["name"] == "窄"
+
+
 def test_refused_input_exits_with_1_and_wrong_usage_with_2(tilewright):
     assert "does not divide" in tilewright("shapes", CONFIG, "--tp", 3, status=1).stderr
     assert "name the chip" in tilewright("advise", "8x8x8", status=1).stderr

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -7,10 +8,11 @@ from simulator.errors import LimitError
 from tiling.advice import advise, point_to_advice, sweep
 from tiling.advice.changes import changes
 from tiling.advice.models import Sweep, SweepPoint
+from tiling.advice.timer import Timer
 from tiling.problem import MAX_DIMENSION, Problem
 from tiling.results import Candidate, TuneReport, TuneResult
 from tiling.simulation import simulate_shape
-from tiling.workload import Shape
+from tiling.workload import Shape, Workload
 from tiling.workloads import WorkloadOptions, read_upload
 
 RAGGED = "512x2048x1376"
@@ -37,6 +39,8 @@ def test_padding_a_ragged_k_wins_and_says_why_and_what_it_costs():
     assert best.time_us == simulate_shape(Shape(best.problem, shape.target)).time_us
     assert best.saved_us == pytest.approx(10 * (simulate_shape(shape).time_us - best.time_us))
     assert best.extra_bytes == (best.problem.k - 1376) * (512 + 2048) * 2
+    assert best.speedup_range[0] <= best.speedup <= best.speedup_range[1]
+    assert best.speedup_range[0] < best.speedup_range[1]
     assert "rewrite of A (rows of 2,752 bytes) and B" in best.cause
     savings = [alternative.saved_us for alternative in advice.alternatives]
     assert savings == sorted(savings, reverse=True)
@@ -87,6 +91,28 @@ def test_a_sweep_shows_the_cliff_after_an_aligned_size():
 def test_time_that_only_follows_the_work_is_no_cliff():
     points = [SweepPoint(size=size, time_us=size, roofline_us=1, variant="") for size in (8, 16, 64)]
     assert Sweep(problem=Problem(m=1, n=1, k=1), chip="910B3", dimension="m", points=points).cliffs() == []
+
+
+def test_a_padded_weight_costs_memory_in_every_layer_of_a_model():
+    results = advise(workload(json.dumps(MODEL), tokens=(256,))).results
+    down = next(one for one in results if one.name == "down_proj")
+    padded = next(other for other in down.alternatives if other.kind == "pad_k")
+    assert padded.extra_bytes == (padded.problem.k - 2064) * (256 + 3 * 768) * 2
+
+
+def test_a_gain_that_can_turn_into_a_loss_is_called_uncertain(monkeypatch):
+    monkeypatch.setattr(Timer, "speedup_range", lambda *_: (0.9, 1.5))
+    best = advise(workload(RAGGED, trans_b=True)).results[0].best
+    assert not best.is_safe
+    assert best.notes[0].startswith("uncertain")
+
+
+@pytest.mark.parametrize(("share", "doubted"), [(1.1, False), (2, True)])
+def test_advice_is_only_a_hint_where_the_profile_disagrees(share, doubted):
+    (shape,) = workload(RAGGED).shapes
+    profiled = replace(shape, ran_as=shape.op, measured_us=share * simulate_shape(shape).time_us)
+    (advice,) = advise(Workload([profiled])).results
+    assert any("The profile measured" in note for note in advice.notes) == doubted
 
 
 @pytest.mark.parametrize(("tuned_share", "pointed"), [(1.0, True), (0.1, False)])

@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,6 +19,7 @@ from tiling.workloads import (
     reader,
     shape_list,
 )
+from tiling.workloads.options import MissingChipError
 
 CLEAN = "name,m,n,k,dtype,trans_b,count\nqkv,4096,1280,5120,fp16,1,64\nhead,8,1000,768,bf16,0,1\n"
 
@@ -206,3 +209,17 @@ def test_any_text_gives_entries_or_a_message(rows, with_header):
         assert str(error)
     else:
         assert 1 <= len(workload.entries) <= len(rows)
+
+
+def test_a_size_with_an_exponent_is_read_only_if_it_has_all_its_digits(read):
+    workload = read("m,n,k\n4.096000000000000000e+03,1.6E+01,64.000000\n8,1.52E+05,8\n8,1.25e1,8\n")
+    assert [str(shape.problem) for shape in workload.shapes] == ["4096x16x64 fp16 NN"]
+    rounded, fraction = (item.reason for item in workload.skipped)
+    assert "may have been rounded" in rounded
+    assert "whole number" in fraction
+
+
+def test_a_missing_chip_reads_the_same_from_a_worker_process():
+    error = MissingChipError("a hint")
+    assert str(pickle.loads(pickle.dumps(error))) == str(error)
+    assert str(error).endswith("lists them); a hint")
