@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from app.store import Entry, Store
 from app.store.ranking import ranked
-from simulator.errors import TilewrightError
+from simulator.errors import LimitError, TilewrightError
 from tiling.bank_keys import MatmulKey
 from tiling.fields import to_json
 from tiling.refit import refits
@@ -19,7 +19,7 @@ from tiling.simulation import simulate_shape
 from tiling.workload import Shape
 
 #: For each simulation that a request waits for: a few seconds of work.
-MAX_INSTRUCTIONS = 200_000_000
+MAX_INSTRUCTIONS = 100_000_000
 
 _NEIGHBOURS = 3
 _REFITS_EACH = 3
@@ -28,7 +28,10 @@ _REFITS_EACH = 3
 class Lookup(BaseModel):
     match: Literal["exact", "nearest", "default"]
     tiling: dict[str, Any]
-    time_us: float | None = Field(description="Measured if the origin is `measured`, else simulated.")
+    time_us: float | None = Field(
+        description="Measured if the origin is `measured`, else simulated. Null for a bank's record, and for "
+        "a problem past the service's limit on simulation."
+    )
     origin: Origin
     default_time_us: float | None = Field(description="The default tiling's time, of the same kind.")
     stale: bool = False
@@ -67,7 +70,11 @@ def _bank_records(store: Store, shape: Shape) -> list[Entry]:
 
 def _estimate(shape: Shape, neighbours: list[Entry]) -> Lookup:
     """The fastest refit of a neighbour's tiling, unless the default is faster still."""
-    default = simulate_shape(shape, max_instructions=MAX_INSTRUCTIONS)
+    try:
+        default = simulate_shape(shape, max_instructions=MAX_INSTRUCTIONS)
+    except LimitError:
+        untimed = to_json(get_op(shape.op).default(shape.problem, shape.target).tiling)
+        return Lookup(match="default", tiling=untimed, time_us=None, origin="simulated", default_time_us=None)
     trials = [(*trial, entry) for entry in neighbours for trial in _trials(shape, entry)]
     time_us, tiling, entry = min(
         [*trials, (default.time_us, default.tiling, None)], key=lambda trial: trial[0]

@@ -65,9 +65,13 @@ class WorkloadRequest(BaseModel):
     training: bool = Field(False, description="Add a model's two gradient products.")
 
     @model_validator(mode="after")
-    def _has_chip(self) -> Self:
+    def _suits_problems(self) -> Self:
         if self.problems and not self.chip:
             raise ValueError("`problems` need a `chip`, such as 910B3")
+        if self.problems and (self.tp > 1 or self.ep > 1 or self.tokens or self.training):
+            raise ValueError(
+                "`tp`, `ep`, `tokens` and `training` apply to a model's config, not to `problems`"
+            )
         return self
 
     def options(self, store: Store) -> WorkloadOptions:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pydantic import ValidationError
+
 from app.store import Store
 from app.store.entries import Fact
 from tiling.bank_keys import MatmulKey
@@ -9,6 +11,7 @@ from tiling.errors import InputError
 from tiling.fields import to_json
 from tiling.problem import DEFAULT_CANN, Target
 from tiling.registry import canonical_name, create_tiling, resolve_tiling, tunable_ops
+from tiling.search import Settings
 
 
 def admitted(fact: Fact, store: Store) -> Fact:
@@ -16,7 +19,9 @@ def admitted(fact: Fact, store: Store) -> Fact:
     name, target = canonical_name(fact.op), Target(store.chip(fact.chip), fact.cann or DEFAULT_CANN)
     changes = {"op": name, "chip": target.chip.name, **_provenance(fact)}
     if fact.bank_key is not None:
-        MatmulKey.from_json(fact.bank_key)
+        changes["bank_key"] = MatmulKey.from_json(fact.bank_key).to_json()
+    if fact.settings is not None:
+        changes["settings"] = _settings(fact.settings)
     op = next((op for op in tunable_ops() if op.name == name), None)
     if op is None:
         return fact.model_copy(update=changes | {"tiling": to_json(create_tiling(name, fact.tiling))})
@@ -28,6 +33,19 @@ def admitted(fact: Fact, store: Store) -> Fact:
             raise InputError(f"illegal tiling: {'; '.join(broken)}")
     is_default = fact.is_default or not fact.tiling
     return fact.model_copy(update=changes | {"tiling": to_json(tiling), "is_default": is_default})
+
+
+def _settings(given: dict[str, Any]) -> dict[str, Any]:
+    """Entries are kept for good, so one that could not be written out again would spoil every list."""
+    try:
+        return Settings.model_validate(given).model_dump(mode="json")
+    except ValidationError as error:
+        raise InputError(f"settings: {describe_faults(error)}") from None
+
+
+def describe_faults(error: ValidationError) -> str:
+    faults = error.errors()[:3]
+    return "; ".join(f"{'.'.join(map(str, fault['loc'])) or 'it'}: {fault['msg']}" for fault in faults)
 
 
 def _provenance(fact: Fact) -> dict[str, Any]:

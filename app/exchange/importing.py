@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
-from app.exchange.admission import admitted
+from app.exchange.admission import admitted, describe_faults
 from app.store import Store
 from app.store.entries import Fact, fact_of
 from simulator.errors import LimitError, TilewrightError
@@ -47,7 +47,8 @@ def import_files(paths: Sequence[Path], store: Store, chip: str | None = None) -
                         admitted(fact.model_copy(update={"source": fact.source or file.name}), store)
                     )
             except (TilewrightError, ValidationError) as error:
-                skipped.append(Skipped(what=f"{file.name}, {where}", reason=_reason(error), bad_input=True))
+                reason = describe_faults(error) if isinstance(error, ValidationError) else str(error)
+                skipped.append(Skipped(what=f"{file.name}, {where}", reason=reason, bad_input=True))
     added = store.add(facts)
     return Imported(added=added, already_known=len(facts) - added, skipped=skipped)
 
@@ -122,11 +123,3 @@ def _from_record(record: Record, bank: Bank, store: Store, chip_name: str | None
 
 def _refuse(reason: str) -> None:
     raise InputError(reason)
-
-
-def _reason(error: Exception) -> str:
-    if not isinstance(error, ValidationError):
-        return str(error)
-    return "; ".join(
-        f"{'.'.join(map(str, fault['loc'])) or 'it'}: {fault['msg']}" for fault in error.errors()[:3]
-    )

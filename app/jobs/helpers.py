@@ -35,12 +35,16 @@ class Helpers:
     def stop(self) -> None:
         self._workers.close()
 
-    def run(self, function: Callable[..., T], *arguments: Any) -> T:
-        """Call a module-level function in another process. Its TilewrightError is raised here."""
+    def run(self, function: Callable[..., T], *arguments: Any, simulates: bool = True) -> T:
+        """Call a module-level function in another process. Its TilewrightError is raised here.
+
+        One that `simulates` first waits for the engine, which the very first start has to compile.
+        """
         if not self._admitted.acquire(blocking=False):
             raise BusyError(f"{MAX_WAITING} requests already wait for the simulator; try again shortly")
         try:
-            self.engine_ready.wait()
+            if simulates:
+                self.engine_ready.wait()
             with self._running:
                 try:
                     return self._call(function, arguments)

@@ -73,14 +73,14 @@ def simulate(service: Served, body: SimulateRequest) -> SimulateReport:
 @router.post("/check")
 def check(service: Served, body: CheckRequest) -> CheckResult:
     """Every rule that a tiling breaks, with both numbers."""
-    return service.helpers.run(_check, body.shape(service.store, body.problem, body.tiling))
+    return service.helpers.run(_check, body.shape(service.store, body.problem, body.tiling), simulates=False)
 
 
 @router.post("/shapes", responses=documented(415), openapi_extra=described(WorkloadRequest))
 def shapes(service: Served, sent: SentWorkload) -> ShapeListing:
     """What a workload holds, as `shapes --json` lists it."""
     options = sent.body.options(service.store)
-    return service.helpers.run(_shapes, sent.body, options, sent.file, sent.file_name)
+    return service.helpers.run(_shapes, sent.body, options, sent.file, sent.file_name, simulates=False)
 
 
 def _check(shape: Shape) -> CheckResult:

@@ -128,7 +128,10 @@ def _submit(service: Service, sent: Sent[JobRequest], digest: str, key: str | No
     service.runner.check_room()
     body = sent.body
     arguments = body, body.options(service.store), sent.file, sent.file_name
-    workload = read_request(*arguments) if body.problems else service.helpers.run(read_request, *arguments)
+    if body.problems:
+        workload = read_request(*arguments)
+    else:
+        workload = service.helpers.run(read_request, *arguments, simulates=False)
     settings = Settings(**body.model_dump(include=set(Settings.model_fields)))
     first, *others = workload.shapes
     name = body.name or sent.file_name or f"{first.problem}" + f" and {len(others):,} more" * bool(others)
