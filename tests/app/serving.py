@@ -81,3 +81,15 @@ class Server:
     def ended(self, job_id):
         wait_for(lambda: self.job(job_id)["status"] not in ("queued", "running"))
         return self.job(job_id)
+
+
+def answer(response, status=200):
+    assert response.status_code == status, response.text
+    return response.json()
+
+
+def refusal(response, status):
+    """The message of an error, which must have the API's one shape."""
+    [error] = answer(response, status).values()
+    assert set(error) == {"code", "message", "details"}
+    return error["message"]

@@ -1,0 +1,60 @@
+"""What a job takes and gives. tests/app/jobs has how it runs."""
+
+import json
+
+from jsonschema import validate
+
+from tests.app.serving import answer, refusal, toy_job, toy_searches
+
+SHAPES = "name;M;N;K;count\nnarrow;1024;24;2048;3\nbroken;12;x;4;1\n"
+
+
+def test_an_upload_gives_what_tune_gives(server, tilewright, tmp_path):
+    (tmp_path / "shapes.csv").write_text(SHAPES)
+    options = "--chip", "910B4-1", "--budget", 20, "--seed", 3, "--no-split-k", "--range", "baseN=16:64"
+    printed = json.loads(tilewright("tune", "shapes.csv", *options, "--json").stdout)
+    form = {"chip": "910B4-1", "budget": 20, "seed": 3, "split_k": False, "ranges": '{"baseN": [16, 64]}'}
+    job = server.ended(server.submit(data=form, files={"file": ("../folder/shapes.csv", SHAPES)}))
+
+    assert (job["status"], job["name"], job["skipped"]) == ("done", "shapes.csv", printed["skipped"])
+    for name in ("problem", "name", "count", "verdict", "reach", "speedup", "default", "best"):
+        assert job["results"][0][name] == printed["results"][0][name]
+    validate(printed, answer(server.api.get("/schemas/results")))
+
+
+def test_an_idempotency_key_makes_a_retry_safe(server):
+    key = {"Idempotency-Key": "retry"}
+    first = server.api.post("/jobs", json=toy_job(272), headers=key)
+    job_id = answer(first, 202)["id"]
+    assert first.headers["Location"] == f"/api/v1/jobs/{job_id}"
+    assert server.submit(toy_job(272), headers=key) == job_id
+    assert job_id in refusal(server.api.post("/jobs", json=toy_job(288), headers=key), 409)
+
+
+def test_a_second_job_searches_only_what_is_new(server):
+    first = server.ended(server.submit(toy_job(304)))
+    second = server.ended(server.submit(toy_job(304, 320)))
+    assert second["results"][0] == first["results"][0]
+    assert [m for m, _ in toy_searches(server.folder) if m in (304, 320)] == [304, 320]
+    found = answer(server.api.get("/tilings/lookup?chip=910B3&op=Toy&m=320&n=256&k=256"))
+    assert (found["match"], found["tiling"]) == ("exact", second["results"][1]["best"]["tiling"])
+
+
+def test_an_ended_job_streams_one_event_and_cannot_be_cancelled(server):
+    job = server.ended(server.submit(toy_job(336)))
+    events = server.api.get(f"/jobs/{job['id']}/events")
+    assert events.headers["Content-Type"].startswith("text/event-stream")
+    assert json.loads(events.text.removeprefix("data: "))["progress"] == {"done": 1, "total": 1}
+    assert answer(server.api.post(f"/jobs/{job['id']}/cancel")) == job
+    refusal(server.api.get("/jobs/none/events"), 404)
+
+
+def test_a_full_queue_answers_429(serve, tmp_path):
+    (tmp_path / "hold-256").touch()
+    server = serve("--workers", 1)
+    jobs = [server.submit(toy_job(256)) for _ in range(100)]
+    response = server.api.post("/jobs", json=toy_job(256))
+    assert "100 jobs" in refusal(response, 429)
+    assert response.headers["Retry-After"]
+    answer(server.api.post(f"/jobs/{jobs[0]}/cancel"))
+    server.submit(toy_job(256))
