@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -67,6 +67,8 @@ class Log:
     #: All the cores that ran, of both kinds.
     cores: int
     fixed: dict[Scalar, int]
+    #: For `warnings`, so that a kernel line warns once a run.
+    warned: dict[Any, Any] = field(default_factory=dict)
 
     def value(self, value: Value) -> int:
         """A value that follows from the kernel's symbols alone, such as a tensor's size."""

@@ -39,10 +39,10 @@ def simulate(
 
 
 def execute(launch: Launch, chip: Chip, inputs: Mapping[str, "Matrix"]) -> dict[str, "Matrix"]:
-    """Run a kernel on data. Inputs and outputs are NumPy matrices as they are stored, by tensor name."""
-    from simulator.execution import log_for_execution, replay
+    """Run a kernel on data, with every check on. Tensors go by name, as NumPy matrices as they are stored."""
+    from simulator.execution.replay import execute_log, log_for_execution
 
-    return replay(log_for_execution(launch, chip), inputs)
+    return execute_log(log_for_execution(launch, chip), inputs)
 
 
 def prepare(on_compile: Callable[[], None] | None = None) -> None:

@@ -1,5 +1,7 @@
 """Time given tilings, or the defaults: the models of `simulate --json` and the API."""
 
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import BaseModel
@@ -10,6 +12,7 @@ from simulator.timing import CacheState, Timing
 from tiling.errors import InputError
 from tiling.explain import Explanation, causes, explain
 from tiling.fields import to_json
+from tiling.inspection import Inspection, Part, inspect
 from tiling.op_type import OpType
 from tiling.problem import CannRelease, Problem
 from tiling.registry import get_op, resolve_tiling
@@ -56,6 +59,7 @@ class SimulateResult(BaseModel):
     roofline_limit: Limit
     explanation: Explanation
     against: Difference | None = None
+    inspection: Inspection | None = None
     #: True once the kernel has passed the checks and given NumPy's result; null if that was not asked for.
     verified: bool | None = None
     notes: list[str] = []
@@ -66,6 +70,8 @@ class SimulateError(BaseModel):
 
     error: str
     what: str
+    #: What was asked for and found before the error, such as the output of printf.
+    inspection: Inspection | None = None
 
 
 class SimulateReport(BaseModel):
@@ -77,6 +83,17 @@ class SimulateReport(BaseModel):
     notes: list[str] = []
 
 
+@dataclass(frozen=True)
+class Extras:
+    """What to find out besides the time."""
+
+    verify: bool = False
+    #: By op type, the fields of a tiling to compare with. No fields mean the default.
+    against: Mapping[str, dict[str, Any]] | None = None
+    show: Collection[Part] = ()
+    cores: Sequence[int] | None = None
+
+
 def launch_of(shape: Shape) -> tuple[Any, simulator.Launch]:
     """The shape's whole tiling, or its default, and its launch. One that breaks a hard rule is refused."""
     op, problem, target = get_op(shape.op), shape.problem, shape.target
@@ -86,23 +103,14 @@ def launch_of(shape: Shape) -> tuple[Any, simulator.Launch]:
     return tiling, op.launch(tiling, problem, target, as_default=not shape.tiling)
 
 
-def simulate_shape(
-    shape: Shape, *, verify: bool = False, max_instructions: int | None = None
-) -> SimulateResult:
+def simulate_shape(shape: Shape, *, max_instructions: int = simulator.MAX_INSTRUCTIONS) -> SimulateResult:
     """Time the shape's tiling, or its default. A tiling that breaks a hard rule is refused."""
-    from simulator.debug.usage import usage
+    from simulator.usage import usage
 
-    op, problem, target = get_op(shape.op), shape.problem, shape.target
-    (tiling, launch), as_default = launch_of(shape), not shape.tiling
-    notes = [*shape.notes, *_remarks(op, tiling, shape)]
-    used = usage(launch, target.chip, target.cache, max_instructions or simulator.MAX_INSTRUCTIONS)
-    result = _describe(op, tiling, shape, used.timing, explain(used, problem, target.chip))
-    result.notes = notes
-    if verify:
-        from tiling.verify import verify as compare_with_numpy
-
-        compare_with_numpy(op, tiling, problem, target, as_default=as_default)
-        result.verified = True
+    (tiling, launch), op, target = launch_of(shape), get_op(shape.op), shape.target
+    used = usage(launch, target.chip, target.cache, max_instructions)
+    result = _describe(op, tiling, shape, used.timing, explain(used, shape.problem, target.chip))
+    result.notes = [*shape.notes, *_remarks(op, tiling, shape)]
     return result
 
 
@@ -115,21 +123,46 @@ def compare(result: SimulateResult, other: SimulateResult) -> Difference:
 
 
 def simulate_workload(
-    workload: Workload, *, verify: bool = False, max_instructions: int | None = None
+    workload: Workload, extras: Extras | None = None, *, max_instructions: int = simulator.MAX_INSTRUCTIONS
 ) -> SimulateReport:
     """A bad row becomes an error in its place, and the rest go on."""
     report = SimulateReport(results=[], notes=workload.notes)
     for entry in workload.entries:
         if isinstance(entry, Shape):
-            try:
-                report.results.append(simulate_shape(entry, verify=verify, max_instructions=max_instructions))
-            except TilewrightError as error:
-                report.results.append(SimulateError(error=str(error), what=str(entry.problem)))
+            report.results.append(_row(entry, extras or Extras(), max_instructions))
         elif entry.bad_input:
             report.results.append(SimulateError(error=entry.reason, what=entry.what))
         else:
             report.skipped.append(entry)
     return report
+
+
+def _row(shape: Shape, extras: Extras, max_instructions: int) -> SimulateResult | SimulateError:
+    inspection = None
+    try:
+        if extras.show:
+            inspection = inspect(shape, launch_of(shape)[1], extras.show, extras.cores)
+        result = simulate_shape(shape, max_instructions=max_instructions)
+        if extras.against is not None:
+            other = replace(shape, tiling=extras.against[shape.op])
+            result.against = compare(result, _simulate_other(other, max_instructions))
+        if extras.verify:
+            from tiling.verify import verify
+
+            tiling = launch_of(shape)[0]
+            verify(get_op(shape.op), tiling, shape.problem, shape.target, as_default=result.is_default)
+            result.verified = True
+    except TilewrightError as error:
+        return SimulateError(error=str(error), what=str(shape.problem), inspection=inspection)
+    result.inspection = inspection
+    return result
+
+
+def _simulate_other(shape: Shape, max_instructions: int) -> SimulateResult:
+    try:
+        return simulate_shape(shape, max_instructions=max_instructions)
+    except TilewrightError as error:
+        raise InputError(f"the tiling to compare with: {error}") from None
 
 
 def _remarks(op: OpType[Any], tiling: Any, shape: Shape) -> list[str]:

@@ -2,15 +2,20 @@
 
 import sys
 
+from tiling.inspection import Inspection, StageRow
 from tiling.simulation import SimulateError, SimulateReport, SimulateResult
+from tiling.wording import byte_size, plural
 
 
 def print_timings(report: SimulateReport) -> None:
     for result in report.results:
-        if isinstance(result, SimulateError):
-            print(f"error: {result.what}: {result.error}", file=sys.stderr)
-        else:
+        if isinstance(result, SimulateResult):
             print(*_lines(result), sep="\n", end="\n\n")
+        if result.inspection:
+            _print_inspection(result.inspection)
+        if isinstance(result, SimulateError):
+            sys.stdout.flush()
+            print(f"error: {result.what}: {result.error}", file=sys.stderr)
     for skipped in report.skipped:
         print(f"Skipped {skipped.what}: {skipped.reason}")
     for note in report.notes:
@@ -30,22 +35,68 @@ def _lines(result: SimulateResult) -> list[str]:
             f"{result.time_us / result.roofline_us:.2f}x the {result.roofline_limit} limit "
             f"of {result.roofline_us:,.2f} us",
         ),
-        ("kernel", f"{result.variant or result.op} on {result.working_cores} cube cores"),
+        ("kernel", f"{result.variant or result.op} on {plural(result.working_cores, 'cube core')}"),
         ("pipes", ", ".join(f"{name} {ratio:.2f}" for name, ratio in result.ratios.items() if ratio > 0)),
         (
             "bytes",
-            f"{_size(result.read_bytes)} read, {_size(result.written_bytes)} written, "
-            f"{_size(result.memory_bytes)} to or from memory; L2 hit rate {result.l2_hit_rate:.0%}",
+            f"{byte_size(result.read_bytes)} read, {byte_size(result.written_bytes)} written, "
+            f"{byte_size(result.memory_bytes)} to or from memory; L2 hit rate {result.l2_hit_rate:.0%}",
         ),
         ("default" if result.is_default else "tiling", tiling_text(result.tiling)),
     ]
+    rows += _labelled("why", result.explanation.sentences)
+    if result.against:
+        rows += _labelled(
+            "against", [_changes(result.tiling, result.against.tiling), *result.against.sentences]
+        )
     if result.verified:
-        rows.append(("verified", "the kernel's output matches NumPy on random data"))
+        rows.append(("verified", "the kernel passes the checks, and its output matches NumPy on random data"))
     rows += [("note", note) for note in result.notes]
     title = f"{result.name} {result.problem}".strip()
     heading = f"{title}: {result.op} on {result.chip}, CANN {result.cann}, {result.cache} cache"
     return [heading, *(f"  {label:<10} {text}" for label, text in rows)]
 
 
-def _size(count: int) -> str:
-    return f"{count / 2**20:,.1f} MiB" if count >= 2**20 else f"{count / 2**10:,.1f} KiB"
+def _labelled(label: str, lines: list[str]) -> list[tuple[str, str]]:
+    return [("" if number else label, line) for number, line in enumerate(lines)]
+
+
+def _changes(tiling: dict[str, object], other: dict[str, object]) -> str:
+    changed = {name: value for name, value in other.items() if value != tiling[name]}
+    return tiling_text(changed) or "the same fields"
+
+
+def _print_inspection(found: Inspection) -> None:
+    if found.program is not None:
+        print(found.program, end="\n\n")
+    if found.paths is not None:
+        for name, choices in found.paths.items():
+            conditions = [text if answer else f"not ({text})" for text, answer in choices]
+            print(f"{name}: {'; '.join(conditions) or 'always'}")
+        print()
+    if found.stages is not None:
+        _print_stages(found.stages)
+    if found.printf is not None:
+        print(found.printf or "The kernel prints nothing.\n")
+
+
+def _print_stages(stages: list[StageRow]) -> None:
+    from app.cli.tables import plain_console, print_table
+    from simulator.debug.trace import TRACKS
+
+    if not stages:
+        print("The kernel runs no stage().\n")
+        return
+    rows = [
+        {
+            "stage": stage.function,
+            "module": stage.module,
+            "cores": f"{stage.cores} {stage.kind}",
+            "calls": f"{stage.calls:,}",
+            **{pipe: f"{stage.busy_us[pipe]:,.2f}" if stage.busy_us.get(pipe) else "" for pipe in TRACKS},
+        }
+        for stage in stages
+    ]
+    print("Simulated microseconds that each stage keeps a pipe busy, on the mean core. Pipes overlap.")
+    print_table(plain_console(), rows, words=("stage", "module", "cores"))
+    print()

@@ -53,8 +53,12 @@ class Spans:
             number, core, _, _, started, ended = record.item()
             instruction = self.instructions[number]
             group, vector = (core, None) if core < cubes else divmod(core - cubes, 2)
-            pipe = WAITING if instruction.action in _SYNCHRONISING else instruction.pipe
+            pipe = track_of(instruction)
             yield Span(group, vector, pipe, max(started / mhz, begin), min(ended / mhz, end), instruction)
+
+
+def track_of(instruction: Instruction) -> str:
+    return WAITING if instruction.action in _SYNCHRONISING else instruction.pipe
 
 
 def first_spans(launch: Launch, chip: Chip, cache: CacheState, cores: Sequence[int], count: int) -> Spans:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from simulator.execution.memories import Matrix, Memories
+from simulator.execution.memories import Memories
+from simulator.execution.regions import Access, Matrix, Move
 from simulator.log import Entry
 
 #: From an entry and a way to read its operands by role, the values for its `dst`.
@@ -36,6 +37,7 @@ def _mmad(entry: Entry, read: Callable[[str], Matrix]) -> Matrix:
 
 EFFECTS: dict[str, Effect] = {
     "copy": _transfer,
+    "LoadData3D": _transfer,
     "fixpipe": _transfer,
     "mmad": _mmad,
     "fill": lambda entry, read: np.full_like(read("dst"), entry.instruction.static["value"]),
@@ -45,8 +47,25 @@ EFFECTS: dict[str, Effect] = {
 }
 
 
-def apply(entry: Entry, memories: Memories) -> None:
-    effect = EFFECTS.get(entry.instruction.name)
-    if effect and all(operand.rows > 0 and operand.cols > 0 for operand in entry.operands.values()):
+def apply(entry: Entry, access: Access, memories: Memories) -> None:
+    if access.moves is not None:
+        for move in access.moves:
+            _move(entry, move, memories)
+    elif access.writes:
+        effect = EFFECTS[entry.instruction.name]
         values = effect(entry, lambda role: memories.read(entry.core, entry.operands[role]))
         memories.write(entry.core, entry.operands["dst"], values)
+
+
+def _move(entry: Entry, move: Move, memories: Memories) -> None:
+    target, static = memories.elements(entry.core, move.dst), entry.instruction.static
+    if move.src is None:
+        target[...] = static.get("value", 0)
+        return
+    values = memories.elements(entry.core, move.src).reshape(target.shape)
+    types = move.src.storage.dtype, move.dst.storage.dtype
+    if "scale" in static and types[1] == "int8":
+        values = np.rint(values * static["scale"]).clip(-128, 127)
+    elif types == ("int32", "fp16"):
+        values = values * static["scale"]
+    target[...] = values

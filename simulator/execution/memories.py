@@ -4,14 +4,11 @@ from typing import Any
 
 import ml_dtypes
 import numpy as np
-from numpy.typing import NDArray
 
-from simulator.errors import KernelError
-from simulator.lang.memory import Tensor
+from simulator.execution.regions import Matrix, Region, first_element
+from simulator.lang.memory import Buffer, Tensor
 from simulator.log import Log, Operand
 from simulator.program import SPACES
-
-Matrix = NDArray[Any]
 
 NUMPY_TYPES: dict[str, Any] = {
     "fp16": np.float16,
@@ -27,7 +24,7 @@ _UNWRITTEN = 0xFF
 class Memories:
     def __init__(self, log: Log) -> None:
         self._log = log
-        self._bytes: dict[object, NDArray[np.uint8]] = {}
+        self._bytes: dict[object, Matrix] = {}
 
     def read(self, core: int, operand: Operand) -> Matrix:
         """The operand as the kernel sees it: transposed if its view is."""
@@ -51,33 +48,25 @@ class Memories:
         rows, cols, pitch = map(self._log.value, (tensor.rows, tensor.cols, tensor.pitch))
         return Operand(tensor, False, 0, 0, 0, rows, cols, pitch)
 
-    def _window(self, core: int, operand: Operand) -> Matrix:
-        """ND as (rows, columns), and NZ as (rows, columns of fractals, c0)."""
-        storage, size, c0 = operand.storage, operand.storage.element_bytes, operand.storage.c0
-        pitch = self._log.value(storage.pitch)
-        shape: tuple[int, ...]
-        if storage.layout == "NZ":
-            first = (operand.col // c0 * pitch + operand.row) * c0
-            shape = operand.rows, -(-(operand.col % c0 + operand.cols) // c0), c0
-            steps: tuple[int, ...] = c0, operand.stride * c0, 1
-        else:
-            first, shape, steps = (
-                operand.row * pitch + operand.col,
-                (operand.rows, operand.cols),
-                (operand.stride, 1),
-            )
-        memory = self._memory(core, operand)
-        try:
-            offset, strides = self._log.address(operand) + first * size, [step * size for step in steps]
-            return np.ndarray(shape, NUMPY_TYPES[storage.dtype], memory.data, offset, strides)
-        except (TypeError, ValueError):
-            raise KernelError(
-                f"{operand.rows} x {operand.cols} elements from ({operand.row}, {operand.col}) of "
-                f"{storage.name} lie outside {'it' if storage.space == 'GM' else storage.space}"
-            ) from None
+    def elements(self, core: int, region: Region) -> Matrix:
+        return region.within(self._memory(core, region.storage), NUMPY_TYPES[region.storage.dtype])
 
-    def _memory(self, core: int, operand: Operand) -> NDArray[np.uint8]:
-        storage = operand.storage
+    def _window(self, core: int, operand: Operand) -> Matrix:
+        """ND as (rows, columns), and NZ as (rows, whole columns of fractals, c0)."""
+        storage, address, first = (
+            operand.storage,
+            self._log.address(operand),
+            first_element(operand, self._log),
+        )
+        if storage.layout == "ND":
+            region = Region(storage, address, first, (operand.rows, operand.cols), (operand.stride, 1))
+        else:
+            c0, skip = storage.c0, operand.col % storage.c0
+            shape = operand.rows, -(-(skip + operand.cols) // c0), c0
+            region = Region(storage, address, first - skip, shape, (c0, operand.stride * c0, 1))
+        return self.elements(core, region)
+
+    def _memory(self, core: int, storage: Tensor | Buffer) -> Matrix:
         key = storage if isinstance(storage, Tensor) else (core, storage.space)
         if key not in self._bytes:
             size = (

@@ -5,6 +5,7 @@ from simulator.lang.kernels import Symbols, core_count, core_id, kernel
 from simulator.lang.loops import is_first, is_last, loop, unrolled
 from simulator.lang.memory import Buffer, View, buffer, in_place, input_tensor, output_tensor, workspace
 from simulator.lang.operations import add, cast, copy, fill, fixpipe, mmad, multiply, scalar_work
+from simulator.lang.printing import printf
 from simulator.lang.scalars import (
     Value,
     Variable,
@@ -51,6 +52,7 @@ __all__ = [
     "otherwise",
     "output_tensor",
     "piece",
+    "printf",
     "round_up",
     "scalar_work",
     "select",

@@ -1,8 +1,9 @@
 """Adding an instruction to the recording."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
+from simulator.errors import CheckError
 from simulator.lang.memory import Buffer, Tensor, View
 from simulator.lang.recorder import active, kernel_line, misuse
 from simulator.lang.scalars import Value, require_values
@@ -35,8 +36,18 @@ def emit(
     params: Mapping[str, Value] | None = None,
     **static: Any,
 ) -> None:
+    active().scope.statements.append(instruction(name, action, pipe, operands or {}, params or {}, static))
+
+
+def instruction(
+    name: str,
+    action: Action,
+    pipe: str,
+    operands: Mapping[str, View],
+    params: Mapping[str, Value],
+    static: Mapping[str, Any],
+) -> Instruction:
     recorder = active()
-    operands, params = operands or {}, params or {}
     require_views(name, **operands)
     require_values(*params.values())
     spaces = {view.space for view in operands.values()} - {"GM"}
@@ -46,21 +57,49 @@ def emit(
     target = operands["dst"].storage if "dst" in operands else None
     if isinstance(target, Tensor) and target.role == "input" and not target.output_name:
         raise misuse(f"{name} writes to the input {target.name}; pair it with an output by in_place()")
-    stage = tuple(recorder.stages)
-    recorder.scope.statements.append(
-        Instruction(name, action, pipe, operands, params, static, kernel_line(), stage)
-    )
+    return Instruction(name, action, pipe, operands, params, static, kernel_line(), tuple(recorder.stages))
 
 
-def emit_transfer(name: str, dst: View, src: View, params: Mapping[str, Value], **static: Any) -> None:
+def emit_transfer(
+    name: str,
+    dst: View,
+    src: View,
+    params: Mapping[str, Value],
+    routes: Collection[tuple[str, ...]] = ROUTES,
+    /,
+    **static: Any,
+) -> None:
     """Move data on whichever pipe joins the two memories."""
     require_views(name, dst=dst, src=src)
-    pipe = ROUTES.get((src.space, dst.space))
-    if pipe is None:
-        reachable = ", ".join(to for origin, to in ROUTES if origin == src.space) or "nothing"
-        raise misuse(f"{name} has no route from {src.space} to {dst.space}; {src.space} reaches {reachable}")
+    if (src.space, dst.space) not in routes:
+        near = [route for route in routes if route[0] == src.space] or routes
+        allowed = " or ".join(" to ".join(route) for route in near)
+        raise _refusal(name, dst, "the route", f"{src.space} to {dst.space}", allowed)
+    pipe = ROUTES[src.space, dst.space]
     action = Action.LOAD if src.space == "GM" else Action.STORE if dst.space == "GM" else Action.MOVE
     emit(name, action, pipe, {"dst": dst, "src": src}, params, **static)
+
+
+def require_fixpipe_types(name: str, dst: View, src: View, *, scaled: bool = False) -> None:
+    """Only with a scale can sums become int8, or integer sums fp16."""
+    require_views(name, dst=dst, src=src)
+    if src.space != "L0C":
+        raise _refusal(name, src, "the source", f"in {src.space}", "in L0C")
+    allowed = ["fp32", "fp16", "bf16"] if src.dtype == "fp32" else ["int32", *["fp16"] * scaled]
+    allowed += ["int8"] * scaled
+    if dst.space == "L1":
+        allowed = [dtype for dtype in allowed if not dtype.endswith("32")]
+        if dst.storage.layout != "NZ":
+            raise _refusal(name, dst, "the layout in L1", dst.storage.layout, "NZ")
+    if dst.dtype not in allowed:
+        limit = " or ".join(allowed) or "quantised by ascendc.Fixpipe"
+        raise _refusal(name, dst, f"the type in {dst.space}", dst.dtype, f"{limit} for {src.dtype} sums")
+
+
+def _refusal(name: str, view: View, quantity: str, actual: str, limit: str) -> CheckError:
+    """A check that needs no run to fail."""
+    cores = f"every {active().section or 'cube'} core"
+    return CheckError(str(kernel_line()), name, cores, view.storage.name, quantity, actual, limit)
 
 
 def require_views(operation: str, **operands: View) -> None:

@@ -60,7 +60,7 @@ def kernel(function: Callable[..., None]) -> Kernel:
 
 
 def core_id() -> Scalar:
-    """This core's index among the launched cores of its kind. Vector cores 2c and 2c + 1 go with cube core c."""
+    """This core's index among those of its kind. Vector cores 2c and 2c + 1 go with cube core c."""
     return active().scopes[1].known[_CORE_ID]
 
 

@@ -13,6 +13,9 @@ Role = Literal["input", "output", "workspace"]
 
 FRACTAL_ROWS = 16
 BLOCK_BYTES = 32
+FRACTAL_BYTES = 512
+#: What the vector unit takes in one repeat.
+REPEAT_BYTES = 256
 _FRACTAL_SPACES = ("L1", "L0A", "L0B", "L0C")
 
 
@@ -89,7 +92,7 @@ class Buffer(Storage):
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """A rectangle of a tensor or of a buffer's slot. The fields are as stored; the methods see it transposed."""
+    """A rectangle of a tensor or a buffer's slot. The fields are as stored; the methods can transpose."""
 
     storage: Tensor | Buffer
     slot: Value
@@ -100,6 +103,8 @@ class View:
     transposed: bool = False
     #: Elements from one row to the next, where that is not the storage's own pitch.
     stride: "Value | None" = None
+    #: Its rows may run on past the end of the storage's rows.
+    is_flat: bool = False
 
     @property
     def rows(self) -> Value:
@@ -138,12 +143,17 @@ class View:
         if self.storage.layout != "ND":
             raise misuse(f"{self.storage.name} is NZ, and only ND data can be taken flat")
         require_values(start, count)
-        return View(self.storage, self.slot, self.first_row, self.first_col + start, 1, count)
+        return View(self.storage, self.slot, self.first_row, self.first_col + start, 1, count, is_flat=True)
 
     def values(self) -> tuple[Value, ...]:
         """All that the log needs to place this view."""
         stride = self.storage.pitch if self.stride is None else self.stride
         return self.slot, self.first_row, self.first_col, self.stored_rows, self.stored_cols, stride
+
+
+def burst_unit(space: str) -> int:
+    """The bytes in which a copy into this memory is counted and aligned."""
+    return {"BT": 64, "FB": 128}.get(space, BLOCK_BYTES)
 
 
 def input_tensor(
@@ -201,6 +211,8 @@ def buffer(
     name = name or recorder.new_name(f"{space}_")
     start = recorder.next_address.get(space, 0) if address is None else address
     _require_fixed(name, count, start)
+    if isinstance(start, int) and start < 0:
+        raise misuse(f"a buffer's address cannot be negative, as {start} is")
     # The cube reads B by columns, so L0B always holds it transposed.
     transposed = transposed or space == "L0B"
     stored = (cols, rows) if transposed else (rows, cols)

@@ -1,6 +1,6 @@
 """Operations on views: copies, the cube's MMAD, fixpipe and vector arithmetic."""
 
-from simulator.lang.emit import emit, emit_transfer, require_views
+from simulator.lang.emit import emit, emit_transfer, require_fixpipe_types, require_views
 from simulator.lang.memory import View
 from simulator.lang.recorder import misuse
 from simulator.lang.scalars import Value
@@ -45,8 +45,7 @@ def mmad(
 
 def fixpipe(dst: View, src: View, *, atomic: Value = 0, unit_flag: bool = False) -> None:
     """Write `dst` from the corner of `src` in L0C, converting the layout and the type."""
-    _require_spaces("fixpipe", {"src": src}, src="L0C")
-    require_views("fixpipe", dst=dst)
+    require_fixpipe_types("fixpipe", dst, src)
     emit_transfer("fixpipe", dst, src.cut(dst.rows, dst.cols), {"atomic": atomic}, unit_flag=unit_flag)
 
 

@@ -1,5 +1,6 @@
 """The state of the recording under way."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from simulator.lang.memory import Buffer, Tensor
     from simulator.lang.scalars import Scalar, Value
 
-_OWN_FOLDER = str(Path(__file__).parents[1])
+_OWN_FOLDER = f"{Path(__file__).parents[1]}{os.sep}"
 
 
 @dataclass(eq=False)
@@ -45,6 +46,7 @@ class Recorder:
         self.next_address: dict[str, Value] = {}
         self.section: CoreKind | None = None
         self.stages: list[str] = []
+        self.stage_ids: dict[tuple[str, str], int] = {}
         self.names: dict[str, int] = {}
 
     @property
@@ -66,12 +68,15 @@ class Recorder:
         return self.scope
 
     def close(self, scope: Scope) -> None:
+        self.require_innermost(scope)
+        self.scopes.pop()
+
+    def require_innermost(self, scope: Scope) -> None:
         if self.scope is not scope:
             raise KernelError(
                 f"{self.scope.line}: this loop was left by break or return, which cannot be recorded; "
                 "guard the rest of its body with when()"
             )
-        self.scopes.pop()
 
 
 _active: ContextVar[Recorder | None] = ContextVar("recorder", default=None)
@@ -96,13 +101,18 @@ def active() -> Recorder:
     return recorder
 
 
-def kernel_line() -> SourceLine:
-    """The innermost line of the caller's own code."""
+def kernel_frame() -> FrameType:
+    """The innermost frame of the caller's own code."""
     frame: FrameType = sys._getframe(1)
     while frame.f_back and (
         frame.f_code.co_filename.startswith(_OWN_FOLDER) or frame.f_globals.get("__name__") == "contextlib"
     ):
         frame = frame.f_back
+    return frame
+
+
+def kernel_line() -> SourceLine:
+    frame = kernel_frame()
     return SourceLine(frame.f_code.co_filename, frame.f_lineno)
 
 

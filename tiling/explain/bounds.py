@@ -9,7 +9,7 @@ from tiling.problem import Problem
 from tiling.wording import byte_size, plural
 
 if TYPE_CHECKING:
-    from simulator.debug.usage import Usage
+    from simulator.usage import Usage
 
 #: A pipe that is busy for this share of the time is what the others wait for.
 _BOUNDING_SHARE = 0.7

@@ -8,7 +8,7 @@ from simulator.chips import Chip
 from tiling.problem import Problem
 
 if TYPE_CHECKING:
-    from simulator.debug.usage import Usage
+    from simulator.usage import Usage
 
 #: By the profiler's name: the kind of core, its pipe, and what that does.
 PIPE_WORK = {

@@ -1,0 +1,1 @@
+"""The hardware's rules for each operation, and checks of a whole run for unwritten data and races."""
