@@ -37,6 +37,8 @@ _PADDINGS = {
 def translate(cells: Mapping[str, str]) -> dict[str, str]:
     """The file does not name the chip, and each of its times follows a flush of L2."""
     description, time = cells.get("description", ""), cells.get("taskdurationus", "")
+    if not description:
+        raise InputError("it has no description, where msTuner names the kernel and its tiles")
     if not (parts := _DESCRIPTION.fullmatch(description.lower())):
         raise InputError(f"the description {quoted(description)} is not that of a CATLASS matmul")
     if re.fullmatch(r"0+([.,]0*)?", time):

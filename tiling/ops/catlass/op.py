@@ -50,6 +50,11 @@ class CatlassMatmul(OpType[Tiling]):
             found.append("unvalidated: CATLASS's split-K has no device timings")
         if tiling.padA or tiling.padB:
             found.append("unvalidated: CATLASS's padding pre-pass has no device timings")
+        if max(stock.pitches(problem)) >= stock.PITCH_LIMIT:
+            found.append(
+                f"unvalidated: at a pitch of {stock.PITCH_LIMIT:,} or more CATLASS copies row by row, "
+                "which has no device timings"
+            )
         return found
 
     def space(self, problem: Problem, target: Target) -> list[Family[Tiling]]:

@@ -57,7 +57,8 @@ def _schedule(t: Tiling, problem: Problem, chip: Chip) -> Iterator[Violation]:
         yield Violation(
             "cores", f"blockCount must be 1 to {chip.cube_cores} on {chip.name}, not {t.blockCount:,}"
         )
-    if t.l1K and not 1 <= t.splitK <= (tiles := ceil_div(problem.k, t.l1K)):
+    tiles = ceil_div(problem.k, max(1, t.l1K))
+    if not 1 <= t.splitK <= tiles:
         yield Violation("slices", f"splitK must be 1 to {tiles:,}, the tiles of l1K in K, not {t.splitK:,}")
 
 

@@ -5,7 +5,7 @@ from enum import Enum
 from typing import Any
 
 from simulator.chips import Chip
-from tiling.arithmetic import ceil_div, round_down
+from tiling.arithmetic import ceil_div, round_down, round_up
 from tiling.ops.catlass.tiling import Policy, Tiling
 from tiling.problem import Problem
 
@@ -42,16 +42,23 @@ def nearest_example(problem: Problem, policy: Policy | None = None) -> Example:
     return Example.PRELOAD if problem.format_b == "NZ" else Example.OPTIMIZED
 
 
+def pitches(problem: Problem) -> tuple[int, int]:
+    """What the copies of A and of B step by: an ND operand's row length, or an NZ operand's row count."""
+    rows_b, columns_b = (problem.n, problem.k) if problem.trans_b else (problem.k, problem.n)
+    return (
+        problem.m if problem.trans_a else problem.k,
+        round_up(rows_b, 16) if problem.format_b == "NZ" else columns_b,
+    )
+
+
 def wants_padding(problem: Problem) -> tuple[bool, bool]:
     """Whether example 06 rewrites A, and B: it does where rows are off 512-byte lines, or too far apart."""
 
     def awkward(pitch: int) -> bool:
         return pitch * problem.element_bytes % _LINE_BYTES != 0 or pitch >= PITCH_LIMIT
 
-    return (
-        awkward(problem.m if problem.trans_a else problem.k),
-        problem.format_b == "ND" and awkward(problem.k if problem.trans_b else problem.n),
-    )
+    a, b = pitches(problem)
+    return awkward(a), problem.format_b == "ND" and awkward(b)
 
 
 def stock_split(problem: Problem, cores: int, l1_m: int, l1_n: int, l1_k: int) -> int:
