@@ -28,7 +28,7 @@ _SHOWN_PER_RULE = {"warning": 3, "note": 1}
 def check(
     paths: _Files,
     chip: ChipOption = None,
-    cann: CannOption = DEFAULT_CANN,
+    cann: CannOption = None,
     cache: CacheOption = "cold",
     rescore: Annotated[bool, typer.Option(help="Simulate each record against the default.")] = True,
     strict: Annotated[
@@ -46,7 +46,7 @@ def check(
     from tiling.workloads.cells import parse_cache, parse_cann
 
     files, own_chip = bank_files(paths), load_chip(chip) if chip else None
-    release, cache_state = parse_cann(cann), parse_cache(cache)
+    release, cache_state = parse_cann(cann or DEFAULT_CANN), parse_cache(cache)
     if rescore:
         prepare_engine()
     reports = []
@@ -90,14 +90,14 @@ def merge(
         Path,
         typer.Option("--out", "-o", metavar="DIR|FILE.json", help="A folder for CANN's layout, or one file."),
     ],
-    cann: CannOption = DEFAULT_CANN,
+    cann: CannOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Merge banks of one chip. In a conflict the legal record wins, then the one that simulates faster."""
     from tiling.banks import bank_files, merge_banks, read_bank, write_merge
     from tiling.workloads.cells import parse_cann
 
-    merged = merge_banks([read_bank(file) for file in bank_files(paths)], parse_cann(cann))
+    merged = merge_banks([read_bank(file) for file in bank_files(paths)], parse_cann(cann or DEFAULT_CANN))
     written = write_merge(merged, out)
     if as_json:
         files = [{"file": str(path), "records": records} for path, records in written.items()]

@@ -18,6 +18,7 @@ from tiling.workloads.shape_list import Row, bad_row, is_shape_list, read_rows
 from tiling.workloads.table import Table
 
 Outcome = Literal["ok", "wrong", "no_effect", "failed"]
+_OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,8 @@ def read_runs(paths: Sequence[Path], options: WorkloadOptions) -> tuple[list[Run
         path = given / "measurements.csv" if given.is_dir() else given
         with open_file(path) as stream:
             _, table = identify(stream, printable(str(path)))
-            if not (isinstance(table, Table) and is_shape_list(table.columns) and "timeus" in table.columns):
-                raise InputError(f"{path} is not a measurement file: a CSV with columns m, n, k and time_us")
+            if not (isinstance(table, Table) and is_shape_list(table.columns)):
+                raise _not_measurements(str(path))
             entries += (_run(row, table) for row in read_rows(table, options))
     runs = [entry for entry in entries if isinstance(entry, Run)]
     skipped = [entry for entry in entries if isinstance(entry, Skipped)]
@@ -53,6 +54,9 @@ def _run(row: Row, table: Table) -> Run | Skipped:
     shape, cells = row.entry, row.cells
     if isinstance(shape, Skipped):
         return shape
+    # An op type may have translated its own tool's column into this one.
+    if "timeus" not in cells and "timeus" not in table.columns:
+        raise _not_measurements(table.name)
     try:
         outcome = _outcome(cells.get("outcome") or "ok")
         time_us = None
@@ -65,9 +69,12 @@ def _run(row: Row, table: Table) -> Run | Skipped:
     return Run(shape, to_json(tiling), is_default, outcome, time_us, printable(cells.get("source", "")))
 
 
+def _not_measurements(name: str) -> InputError:
+    return InputError(f"{name} is not a measurement file: a CSV with columns m, n, k and time_us")
+
+
 def _outcome(text: str) -> Outcome:
-    outcome: Outcome
-    for outcome in get_args(Outcome):
+    for outcome in _OUTCOMES:
         if outcome == text.strip().lower().replace(" ", "_"):
             return outcome
-    raise InputError(f"outcome must be one of {', '.join(get_args(Outcome))}, not {text[:40]!r}")
+    raise InputError(f"outcome must be one of {', '.join(_OUTCOMES)}, not {text[:40]!r}")

@@ -148,6 +148,20 @@ def test_a_bad_row_is_named_and_the_rest_are_read(tmp_path):
     assert [item.what[-6:] for item in skipped] == ["line 3", "line 4"]
 
 
+def test_an_op_types_own_tool_gives_measurements_but_a_shape_list_does_not(tmp_path):
+    path, options = tmp_path / "times.csv", WorkloadOptions(chip=CHIP)
+    kernel = f"catlass_gemm_00_basic_matmul_{'fp16xRowMajor_' * 3}96x256x256_96x256x64_swizzle3x0"
+    path.write_text(
+        "case_id,task_duration(us),device_id,operation,description,m,n,k,A,B,C\n"
+        f"1,41.25,0,Gemm,{kernel},768,2048,1024,fp16:row,fp16:row,fp16:row\n"
+    )
+    (only,), _ = read_runs([path], options)
+    assert (only.shape.op, only.tiling["l1M"], only.time_us) == ("CatlassMatmul", 96, 41.25)
+    path.write_text("m,n,k\n64,64,64\n")
+    with pytest.raises(InputError, match="not a measurement file"):
+        read_runs([path], options)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [("{", "not the results of `tune`"), ('{"format_version": 2}', "needs a newer Tilewright")],
