@@ -109,7 +109,12 @@ def deepest_l0(rows: int, columns: int, problem: Problem, chip: Chip) -> int:
 def complete(given: Mapping[str, Any], problem: Problem, chip: Chip) -> Tiling:
     """The nearest example's values, cut down where the given ones leave no room for them."""
     stock = stock_fields(nearest_example(problem, _policy(given)), problem)
-    fields = stock | {"blockCount": chip.cube_cores} | _tile(given, stock, problem, chip) | dict(given)
+    fields: dict[str, Any] = {
+        **stock,
+        "blockCount": chip.cube_cores,
+        **_tile(given, stock, problem, chip),
+        **given,
+    }
     if fields["policy"] == "pingpong" and "shuffleK" not in given:
         fields["shuffleK"] = False
     if fields["splitK"] == 0 and all(tile := [fields[side] for side in ("l1M", "l1N", "l1K")]):
@@ -119,8 +124,9 @@ def complete(given: Mapping[str, Any], problem: Problem, chip: Chip) -> Tiling:
 
 def _policy(given: Mapping[str, Any]) -> Policy | None:
     """The policy that was given, or that another given field needs."""
-    if policy := given.get("policy"):
-        return policy  # type: ignore[no-any-return]
+    policy: Policy | None = given.get("policy")
+    if policy:
+        return policy
     if given.get("splitK", 1) != 1:
         return "pingpong"
     return "preload" if any(given.get(name) for name in ("shuffleK", "padA", "padB")) else None
