@@ -1,8 +1,10 @@
 import json
+import math
+from random import Random
 
 import pytest
 
-from simulator import get_chip
+from simulator import get_chip, simulate
 from tiling.problem import Problem, Target
 from tiling.registry import create_tiling, get_op
 from tiling.search import Settings, plan, run_task
@@ -76,3 +78,23 @@ def test_no_split_k_keeps_one_order_of_summation():
     assert tune(problem, budget=60).best.tiling["splitK"] > 1
     candidates = tune(problem, split_k=False, top=8, budget=60).candidates
     assert {(c.tiling["splitK"], c.tiling["shuffleK"]) for c in candidates} == {(1, False)}
+
+
+@pytest.mark.parametrize("cache", ["cold", "warm"])
+@pytest.mark.parametrize(
+    "problem",
+    [FEW_BLOCKS, Problem(m=20, n=999, k=9000, trans_b=True), Problem(m=2000, n=2000, k=512, dtype="int8")],
+    ids=str,
+)
+def test_no_tiling_beats_the_bound_that_lets_the_search_skip_it(problem, cache):
+    target, random, tried = Target(TARGET.chip, cache=cache), Random(0), 0
+    for family in OP.space(problem, target) * 60:
+        point = {name: random.choice(values) for name, values in family.structure.items()}
+        if (bound := family.least_us(point, problem, target)) == math.inf:
+            continue
+        for name, values in family.details.items():
+            point[name] = random.choice((values(point) if callable(values) else values) or [1])
+        if not OP.check(tiling := family.build(point), problem, target):
+            tried += 1
+            assert simulate(OP.launch(tiling, problem, target), target.chip, cache).time_us >= bound
+    assert tried > 10
