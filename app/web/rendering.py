@@ -8,8 +8,7 @@ from urllib.parse import urlencode
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
-from jinja2.runtime import Context
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from app.api.guard import API
@@ -38,9 +37,7 @@ def page_start(page: int, total: int) -> int:
     return max(0, min(page - 1, (total - 1) // PAGE_SIZE)) * PAGE_SIZE
 
 
-@pass_context
-def _with_query(context: Context, **changes: Any) -> str:
-    request: Request = context["request"]
+def _with_query(request: Request, **changes: Any) -> str:
     query = {**request.query_params, **changes}
     return f"{request.url.path}?{urlencode({name: value for name, value in query.items() if value})}".rstrip(
         "?"
