@@ -18,9 +18,7 @@ _DERIVED = 0
 
 
 def family_on_request(problem: Problem, target: Target) -> Family[Tiling]:
-    def build(point: Point) -> Tiling | None:
-        if not _requested(point):
-            return None
+    def build(point: Point) -> Tiling:
         given = {name: v for name, v in point.items() if name not in details or v != _DERIVED}
         return complete(given, problem, target)
 
@@ -32,14 +30,11 @@ def family_on_request(problem: Problem, target: Target) -> Family[Tiling]:
     }
     return Family(
         build,
-        {"baseM": _sides(problem.m), "baseN": _sides(problem.n)},
+        # With no value of its own for the variant, the family is empty until the user gives one.
+        {"tilingEnable": (), "baseM": _sides(problem.m), "baseN": _sides(problem.n)},
         details,
-        least_us=lambda point, *_: 0.0 if _requested(point) else math.inf,
+        least_us=lambda point, *_: math.inf if decode(point["tilingEnable"]) in PORTABLE else 0.0,
     )
-
-
-def _requested(point: Point) -> bool:
-    return "tilingEnable" in point and decode(point["tilingEnable"]) not in PORTABLE
 
 
 def _sides(extent: int) -> list[int]:
