@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import TILEWRIGHT, run, state
 
-#: The 46 columns of a real kernel_details.csv, of which the last 37 are not read.
+#: As wide as a real kernel_details.csv.
 HEADER = (
     "Name,Type,Start Time(us),Duration(us),Input Shapes,Input Data Types,Input Formats,Output Shapes,"
     "Output Data Types" + "".join(f",counter {number}" for number in range(37))
@@ -35,12 +35,13 @@ def read(rows, distinct):
 
 
 def main(rows):
-    tenth, whole, varied = read(rows // 10, 500), read(rows, 500), read(rows, min(rows // 10, 100_000))
+    tenth, whole = read(rows // 10, 500), read(rows, 500)
     detail = f"{tenth.cpu_seconds:.1f} s, and {whole.cpu_seconds:.1f} s for {rows:,} rows"
     state("ten times the rows: CPU time", whole.cpu_seconds / tenth.cpu_seconds, at_most=11, detail=detail)
     state("peak memory with 500 distinct shapes, MB", whole.megabytes, at_most=300)
+    varied = read(rows, 99_000)
     detail = f"{varied.cpu_seconds:.1f} s"
-    state("peak memory with a distinct shape for ten rows, MB", varied.megabytes, at_most=300, detail=detail)
+    state("peak memory with up to 99,000 distinct shapes, MB", varied.megabytes, at_most=300, detail=detail)
 
 
 if __name__ == "__main__":

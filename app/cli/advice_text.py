@@ -33,7 +33,9 @@ def print_advice(report: AdviceReport) -> None:
 
 
 def _print_gains(console: Console, gains: list[tuple[Advice, Alternative]]) -> None:
-    console.print("\nWorth changing. Rows for one shape are alternatives: their savings do not add up.\n")
+    console.print(
+        "\nChanges that save time. Rows for one shape are alternatives: their savings do not add up.\n"
+    )
     rows = [
         {
             **_shape_cells(number, one),
