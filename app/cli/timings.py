@@ -63,7 +63,7 @@ def _labelled(label: str, lines: list[str]) -> list[tuple[str, str]]:
 
 def _changes(tiling: dict[str, object], other: dict[str, object]) -> str:
     changed = {name: value for name, value in other.items() if value != tiling[name]}
-    return tiling_text(changed) or "the same fields"
+    return f"a tiling with {tiling_text(changed)}" if changed else "the same fields"
 
 
 def _print_inspection(found: Inspection) -> None:

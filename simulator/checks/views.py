@@ -1,5 +1,7 @@
 """The rules of the operations on views. Each is held to the limits of the instruction that it stands for."""
 
+from collections.abc import Callable
+
 from simulator.checks.call import BITS_12, BITS_16, BITS_21, MAX_NZ_ROWS, Call
 from simulator.execution.regions import Access, regions_of
 from simulator.lang.memory import BLOCK_BYTES, FRACTAL_BYTES, FRACTAL_ROWS, burst_unit
@@ -131,7 +133,7 @@ def _seen(call: Call, role: str) -> tuple[int, int]:
     return (operand.cols, operand.rows) if operand.transposed else (operand.rows, operand.cols)
 
 
-_RULES = {
+_RULES: dict[str, Callable[[Call], None]] = {
     "copy": _copy,
     "LoadData3D": _load_3d,
     "mmad": _mmad,

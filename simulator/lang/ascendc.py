@@ -154,7 +154,7 @@ def DataCopySlices(
     for role, view, slices in (("dst", dst, dstSlices), ("src", src, srcSlices)):
         own = [view.storage.pitch, view.stored_rows, *[1] * _MAX_DIMENSIONS]
         shaped = [s._replace(shapeValue=select(given, s.shapeValue, own[d])) for d, s in enumerate(slices)]
-        pitches = [math.prod(s.shapeValue for s in shaped[:d]) for d in range(len(shaped) + 1)]  # type: ignore[type-var]
+        pitches = [math.prod(s.shapeValue for s in shaped[:d]) for d in range(len(shaped) + 1)]
         offset = params[f"{role}Offset"] = sum(
             s.start * pitch for s, pitch in zip(shaped, pitches, strict=False)
         )

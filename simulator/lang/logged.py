@@ -41,5 +41,6 @@ def _mapped(content: Any, change: Callable[[object], object]) -> object:
         return {key: _mapped(item, change) for key, item in content.items()}
     if isinstance(content, tuple | list):
         items = [_mapped(item, change) for item in content]
-        return type(content)(*items) if hasattr(content, "_fields") else type(content)(items)
+        # A named tuple is made from its items by `_make`.
+        return getattr(content, "_make", type(content))(items)
     return change(content)
