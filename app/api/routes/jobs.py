@@ -26,6 +26,13 @@ MAX_BUDGET = 10_000
 
 _POLL_SECONDS = 0.2
 _POLLS_PER_HEARTBEAT = 75
+_SUMMARY = {"$ref": "#/components/schemas/JobSummary"}
+_EVENT = {
+    "type": "object",
+    "properties": {
+        "data": {"type": "string", "contentMediaType": "application/json", "contentSchema": _SUMMARY}
+    },
+}
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 
@@ -101,7 +108,7 @@ def cancel_job(service: Served, id: JobId) -> Job:
 @router.get(
     "/{id}/events",
     response_class=StreamingResponse,
-    responses={200: {"content": {"text/event-stream": {"schema": {"type": "string"}}}}} | documented(404),
+    responses={200: {"content": {"text/event-stream": {"schema": _EVENT}}}} | documented(404),
 )
 def watch_job(service: Served, id: JobId) -> StreamingResponse:
     """Server-sent events, each a `JobSummary`: one at once, then one at each change, until the job ends."""
