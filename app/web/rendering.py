@@ -89,6 +89,7 @@ _TEMPLATES.filters |= {
     "moment": _moment,
     "micro": lambda text: re.sub(r"(?<=\d) us\b", " µs", text),
     "with_code": _with_code,
+    "distinct_notes": lambda items: list(dict.fromkeys(note for item in items for note in item.notes)),
     "capital": _capital,
     "sentence": lambda text: _capital(text).removesuffix(".") + ".",
     "field": lambda value: str(value).lower() if isinstance(value, bool) else value,

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from tests.app.serving import toy_searches, wait_for
+from tests.app.serving import free_port, toy_searches, wait_for
 from tests.app.web.browsing import (
     cells,
     download,
@@ -101,6 +101,24 @@ def test_a_job_is_watched_as_it_runs_and_can_be_cancelled(page, server):
         hold.unlink(missing_ok=True)
 
 
+def test_a_jobs_page_outlasts_a_restart_of_the_service(visit, serve, tmp_path):
+    (hold := tmp_path / "hold-256").touch()
+    options = "--port", free_port(), "--workers", 1
+    page = visit(first := serve(*options))
+    page.goto("/")
+    fill_in(page, "256x256x256", op="Toy")
+    press(page, "Start tuning")
+    expect_status(page, "running")
+    first.process.kill()
+    expect(page.locator("#connection")).to_be_visible()
+
+    first.process.wait()
+    hold.unlink()
+    serve(*options)
+    expect_status(page, "done")
+    expect(page.locator("#connection")).to_be_hidden()
+
+
 def test_a_dropped_file_is_tuned_and_its_text_stays_text(page):
     name = "<img src=x onerror=alert(1)>`<b>`"
     page.goto("/")
@@ -128,6 +146,8 @@ def test_a_model_is_totalled_for_each_token_count(page, server):
     totals = job_of(page, server)["totals"]
     assert [total["tokens"] for total in totals] == [8, 200]
     assert [row[1] for row in cells(page, "#totals tbody tr")] == [f"{t['before_us']:,.1f}" for t in totals]
+    decode = next(result for result in job_of(page, server)["results"] if result["tokens"] == 8)
+    assert decode["notes"][0][1:] in page.locator("#shapes .caveats").inner_text()
     expect(page.locator("#layers")).to_contain_text("down_proj")
 
 
