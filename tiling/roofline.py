@@ -8,13 +8,19 @@ from tiling.problem import Problem, Target
 
 Limit = Literal["compute", "memory"]
 
+#: No kernel fills and drains its pipes for free.
+_CLOSE = 1.2
+
 
 @dataclass(frozen=True)
 class Roofline:
-    """From the chip's peak rates, with no launch cost."""
+    """`compute_us` and `memory_us` come from the chip's peak rates, with no launch cost."""
 
     compute_us: float
     memory_us: float
+    #: The time to read the operands at the rates that loads really sustain.
+    streaming_us: float
+    launch_us: float
 
     @property
     def time_us(self) -> float:
@@ -24,9 +30,12 @@ class Roofline:
     def limit(self) -> Limit:
         return "compute" if self.compute_us >= self.memory_us else "memory"
 
-    def is_reached_by(self, time_us: float) -> bool:
-        """No kernel runs at the peak rates, so a time within a quarter of them is said to be at the limit."""
-        return time_us <= 1.25 * self.time_us
+    def limit_reached_by(self, time_us: float) -> Limit | None:
+        """The limit that a time is close to, once the launch is paid. A tiny problem is at neither."""
+        least_us = max(self.compute_us, self.streaming_us)
+        if least_us < self.launch_us or time_us > self.launch_us + _CLOSE * least_us:
+            return None
+        return "compute" if self.compute_us >= self.streaming_us else "memory"
 
 
 def roofline(problem: Problem, target: Target) -> Roofline:
@@ -35,9 +44,12 @@ def roofline(problem: Problem, target: Target) -> Roofline:
     padded = round_up(problem.m, 16) * round_up(problem.n, 16) * problem.k
     operands = (problem.m + problem.n) * problem.k * problem.element_bytes
     from_memory = operands if target.cache == "cold" else max(0, operands - chip.l2_bytes)
+    memory_us = from_memory / chip.memory_gb_per_s / 1e3
     return Roofline(
         compute_us=2e6 * padded / chip.peak_flops(problem.dtype),
-        memory_us=max(from_memory / chip.memory_gb_per_s, operands / chip.l2_gb_per_s) / 1e3,
+        memory_us=max(memory_us, operands / chip.l2_gb_per_s / 1e3),
+        streaming_us=max(memory_us / chip.constant("memory_l1_efficiency"), _l2_us(operands, target)),
+        launch_us=chip.constant("launch_us") + chip.constant("launch_per_core_us") * chip.cube_cores,
     )
 
 

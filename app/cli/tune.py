@@ -70,7 +70,7 @@ def tune(
         print_report(report, search.top)
     if out:
         print(write_outputs(report, out, chips, baseline), file=sys.stderr if as_json else sys.stdout)
-    elif not as_json and any(result.verdict == "faster" for result in report.results):
+    elif not as_json and any(map(_exportable, report.results)):
         print("\nNo bank was written: add --out DIR to export.")
     for path in files.write(report, chips):
         print(f"Wrote {path}", file=sys.stderr if as_json else sys.stdout)
@@ -117,6 +117,10 @@ def _search(planned: "Plan", run: RunOptions) -> tuple["TuneReport", bool]:
         )
         report.notes.append(message)
     return report, not unfinished
+
+
+def _exportable(result: "TuneResult") -> bool:
+    return result.verdict == "faster" and result.reach != "no" and not (result.best and result.best.paste)
 
 
 def _usable_cores() -> int:

@@ -60,7 +60,9 @@ class Advisor:
     def advice(self, shape: Shape) -> Advice:
         base, roof = self.timer.run(shape), roofline(shape.problem, shape.target)
         alternatives = list(self.alternatives(shape))
-        at_limit = roof.is_reached_by(base.time_us) and not any(other.worthwhile for other in alternatives)
+        limit = (
+            None if any(other.worthwhile for other in alternatives) else roof.limit_reached_by(base.time_us)
+        )
         return Advice(
             problem=shape.problem,
             name=shape.name,
@@ -69,8 +71,8 @@ class Advisor:
             reach=_reach(shape),
             time_us=base.time_us,
             roofline_us=roof.time_us,
-            limit=roof.limit if at_limit else None,
-            standing=f"at the {roof.limit} limit" if at_limit else _standing(base, roof),
+            limit=limit,
+            standing=f"at the {limit} limit" if limit else _standing(base, roof),
             alternatives=alternatives,
             notes=[*doubts(shape, base), *shape.notes, *base.caveats],
         )

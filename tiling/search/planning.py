@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from simulator.chips import Chip, list_chips
@@ -52,7 +52,7 @@ def plan(workload: Workload, settings: Settings, baseline: "Bank | None" = None)
     skipped = workload.skipped
     shapes: list[tuple[Shape, Hashable]] = []
     groups: dict[Hashable, list[Shape]] = defaultdict(list)
-    for shape in workload.shapes:
+    for shape in _without_tilings(workload.shapes):
         try:
             group = _group(shape)
         except RegistryError as error:
@@ -65,6 +65,17 @@ def plan(workload: Workload, settings: Settings, baseline: "Bank | None" = None)
     tasks = {group: _task(members, settings, baseline) for group, members in groups.items()}
     places = [(shape, tasks[group], _place(shape, tasks[group])) for shape, group in shapes]
     return Plan(list(tasks.values()), skipped, list(workload.notes), places)
+
+
+def _without_tilings(shapes: list[Shape]) -> Iterator[Shape]:
+    """A search takes no tiling, so rows that list tilings for one problem count as one row."""
+    seen = {(s.op, s.problem, s.target) for s in shapes if s.tiling is None}
+    for shape in shapes:
+        if shape.tiling is None:
+            yield shape
+        elif (key := (shape.op, shape.problem, shape.target)) not in seen:
+            seen.add(key)
+            yield replace(shape, tiling=None)
 
 
 def _group(shape: Shape) -> Hashable:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from simulator.errors import TilewrightError
+from tiling.fields import partial_from_json
 from tiling.roofline import roofline
 from tiling.search.scoring import Case, Scorer
 
@@ -21,19 +23,36 @@ def shares_a_gain(exported: bool) -> str:
     return "within the margin" + also
 
 
-def nothing_within_limits(refusal: str | None) -> str:
+def nothing_within_limits(scorer: Scorer) -> str:
+    refusal = _fault_of_fixed_values(scorer) or scorer.first_refusal
     example = f" ({refusal})" if refusal else ""
     return f"no legal tiling of the search space keeps to the fixed values and ranges{example}"
+
+
+def _fault_of_fixed_values(scorer: Scorer) -> str:
+    case = scorer.cases[0]
+    try:
+        fixed = partial_from_json(type(case.default), scorer.settings.fix)
+        tiling = case.op.complete(fixed, case.problem, case.target)
+    except TilewrightError as error:
+        return str(error)
+    return "; ".join(v.message for v in case.op.check(tiling, case.problem, case.target) if v.hard)
 
 
 def no_gain(scorer: Scorer, case: Case, default_us: float, speedup: float) -> str:
     if not scorer.default_allowed:
         return f"within the margin: the best tiling within your limits is {speedup:.2f}x the default's speed"
     roof = roofline(case.problem, case.target)
-    if roof.is_reached_by(default_us):
-        return f"at the {roof.limit} limit: the default is {default_us / roof.time_us - 1:.0%} above it"
-    if speedup <= 1:
-        return "within the margin: no tiling found beats the default"
+    limit = roof.limit_reached_by(default_us)
+    if limit == "compute":
+        return (
+            f"at the compute limit: the cubes need {roof.compute_us / default_us:.0%} of the default's time"
+        )
+    if limit == "memory":
+        share = min(1, roof.streaming_us / default_us)
+        return f"at the memory limit: reading each operand once takes {share:.0%} of the default's time"
+    if speedup < 1.005:
+        return "within the margin: no tiling found gains even 1%"
     return f"within the margin: the best tiling found gives {speedup:.2f}x"
 
 

@@ -11,8 +11,8 @@ from tiling.op_type import OpType
 from tiling.problem import Problem, Target
 from tiling.search.settings import Settings
 
-#: Past this many multiply-accumulates a task gets a smaller budget, in proportion, down to a tenth.
-_FULL_BUDGET_MACS = 2**42
+#: Past so many multiply-accumulates a simulation is dear, and the budget falls in proportion to this share.
+_BUDGET_CUTS = ((2**35, 0.5), (2**42, 0.1))
 
 
 @dataclass(frozen=True)
@@ -107,4 +107,4 @@ class Scorer:
 
 def _affordable(budget: int, cases: list[Case]) -> int:
     macs = max(case.problem.flops // 2 for case in cases)
-    return math.ceil(budget * min(1, max(0.1, _FULL_BUDGET_MACS / macs)))
+    return math.ceil(budget * math.prod(min(1, max(least, size / macs)) for size, least in _BUDGET_CUTS))

@@ -10,10 +10,13 @@ from tiling.search.structures import Region, Structure, list_structures
 if TYPE_CHECKING:
     import optuna
 
-# Shares of the budget. A sampled trial costs several simulations' time, so most structures go by their bound.
-_RANKED_SHARE = 0.25
-_SAMPLED_SHARE = 0.08
-_RIVALS = 8
+# Shares of the budget. A sampled trial takes as long as many simulations, so most structures go by bound.
+_SCOUTED_SHARE = 0.03
+_RANKED_SHARE = 0.35
+_SAMPLED_SHARE = 0.03
+#: Refining seldom gains more, so a family that starts further behind is not scouted.
+_SCOUTED_WITHIN = 1.5
+_RIVALS = 12
 
 
 class Search:
@@ -27,6 +30,8 @@ class Search:
     def run(self, sampler: "optuna.samplers.BaseSampler | None" = None) -> None:
         budget = self.scorer.budget
         self._visit_default()
+        self.visit_ranked(math.ceil(budget * _SCOUTED_SHARE))
+        self._scout()
         self.visit_ranked(math.ceil(budget * _RANKED_SHARE))
         self.visit_sampled(math.ceil(budget * _SAMPLED_SHARE), sampler)
         self.refine()
@@ -68,9 +73,8 @@ class Search:
         """Let Optuna choose. Each choice moves to the nearest structure that is still worth a visit."""
         if not (regions := self._open()):
             return
-        from tiling.search.study import (
-            Study,
-        )  # Optuna is slow to import, and bounds often end a search first.
+        # Optuna is slow to import, and bounds often end a search first.
+        from tiling.search.study import Study
 
         study = Study(list(regions), self.visited, self.scorer.settings.seed, sampler)
         for _ in range(count):
@@ -81,14 +85,10 @@ class Search:
             study.tell(next((other.cost for other in nearest if self.visit(other)), math.inf))
 
     def refine(self) -> None:
-        """Refine the best structure, lend its details to its rivals, and go on with the best that is left."""
+        """Refine the structures that could still win, the fastest first."""
         waiting = list(self.visited)
         while self.scorer.remaining > 0 and (waiting := self._promising(waiting)):
-            leader = waiting.pop(0)
-            _descend(leader)
-            if leader.cost <= min(structure.cost for structure in self.visited):
-                for rival in [other for other in waiting if other.region is leader.region][:_RIVALS]:
-                    rival.visit(like=leader.point)
+            self._refine(waiting.pop(0))
 
     def exhaust(self) -> None:
         """With budget enough, try every tiling that no bound rules out."""
@@ -99,6 +99,25 @@ class Search:
                 if self.scorer.remaining <= 0:
                     return
                 structure.attempt(point)
+
+    def _scout(self) -> None:
+        """Learn good details for each family early, so that its other structures are judged with them."""
+        leaders: dict[Region, Structure] = {}
+        for structure in self._promising(self.visited):
+            leaders.setdefault(structure.region, structure)
+        for leader in leaders.values():
+            if leader.cost < _SCOUTED_WITHIN * self.cutoff():
+                self._refine(leader)
+
+    def _refine(self, structure: Structure) -> None:
+        """A structure that then leads its family lends its details to its nearest rivals."""
+        region = structure.region
+        structure.descend(min(other.cost for other in self.visited))
+        rivals = [other for other in self._promising(self.visited) if other.region is region]
+        if structure.point is not None and rivals[:1] == [structure]:
+            region.favoured = region.choices(structure.point)
+            for rival in rivals[1 : 1 + _RIVALS]:
+                rival.visit()
 
     def _promising(self, structures: list[Structure]) -> list[Structure]:
         cutoff = self.cutoff()
@@ -115,19 +134,13 @@ class Search:
         return regions
 
     def _visit_default(self) -> None:
+        """Start from the default's structure, with the space's first details and with the default's own."""
         default = vars(self.scorer.cases[0].default)
         for structure in self.unvisited:
             if structure.knobs.items() <= default.items():
                 self.visit(structure)
+                region = structure.region
+                own = {knob: (default[knob], 0) for knob in region.details if knob in default}
+                if structure in self.visited:
+                    structure.attempt(next(region.points(structure.knobs, own), None))
                 return
-
-
-def _descend(structure: Structure) -> None:
-    """Try every value of one detail at a time, until no single change helps."""
-    region, improved = structure.region, True
-    while improved and structure.point is not None and region.scorer.remaining > 0:
-        improved = False
-        for knob in region.details:
-            for value in region.values(knob, structure.point):
-                moved = next(region.points(structure.knobs, {**structure.point, knob: value}), None)
-                improved |= structure.attempt(moved)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tiling.arithmetic import round_up
 from tiling.errors import InputError
 from tiling.fields import partial_from_json
 from tiling.search.scoring import Scorer
@@ -13,6 +14,10 @@ from tiling.space import Family, Point, Values
 
 MAX_STRUCTURES = 100_000
 _MAX_TRIES_FOR_A_START = 64
+_LEAST_PROGRESS = 0.002
+
+#: For some details, a value and its place among those on offer.
+Choices = dict[str, tuple[Any, int]]
 
 
 class Region:
@@ -23,25 +28,42 @@ class Region:
         self.fixed = partial_from_json(type(scorer.cases[0].default), scorer.settings.fix)
         self.axes = {name: self._allowed(name, values, {}) for name, values in family.structure.items()}
         self.details = list(family.details)
+        #: What its best refined structure chose. Every later visit starts from these.
+        self.favoured: Choices = {}
+        #: The most that each detail has moved the time, as a share of it.
+        self.effects: dict[str, float] = {}
+        self._before = {knob: [*self.axes, *self.details[:place]] for place, knob in enumerate(self.details)}
+        self._values: dict[tuple[Any, ...], Sequence[Any]] = {}
 
     def values(self, knob: str, point: Point) -> Sequence[Any]:
-        return self._allowed(knob, self.family.details[knob], point)
+        """A detail's values. They depend only on the knobs before it, and are worked out once."""
+        key = knob, *(point[name] for name in self._before[knob])
+        if key not in self._values:
+            self._values[key] = self._allowed(knob, self.family.details[knob], point)
+        return self._values[key]
 
-    def points(self, structure: Point, like: Point | None = None, depth: int = 0) -> Iterator[Point]:
-        """Every point of a structure. The first keeps as many details of `like` as it can."""
+    def points(self, structure: Point, like: Choices | None = None, depth: int = 0) -> Iterator[Point]:
+        """Every point of a structure. The first comes as close to the choices `like` as it can."""
         if depth == len(self.details):
             yield structure
             return
         knob = self.details[depth]
         values = self.values(knob, structure)
-        if like and like[knob] in values:
-            values = [like[knob], *(value for value in values if value != like[knob])]
+        if like and knob in like and values:
+            value, place = like[knob]
+            first = value if value in values else values[min(place, len(values) - 1)]
+            values = [first, *(value for value in values if value != first)]
         for value in values:
             yield from self.points({**structure, knob: value}, like, depth + 1)
 
-    def start(self, structure: Point, like: Point | None = None) -> Point | None:
+    def choices(self, point: Point) -> Choices:
+        """The details in which a point departs from their first values."""
+        places = {knob: self.values(knob, point).index(point[knob]) for knob in self.details}
+        return {knob: (point[knob], place) for knob, place in places.items() if place}
+
+    def start(self, structure: Point) -> Point | None:
         """The first point of a structure that may be chosen."""
-        points = itertools.islice(self.points(structure, like), _MAX_TRIES_FOR_A_START)
+        points = itertools.islice(self.points(structure, self.favoured), _MAX_TRIES_FOR_A_START)
         return next((point for point in points if self.scorer.admits(self.family.build(point))), None)
 
     def _allowed(self, knob: str, values: Values, point: Point) -> Sequence[Any]:
@@ -51,7 +73,13 @@ class Region:
         if knob not in self.scorer.settings.ranges:
             return offered
         low, high = self.scorer.settings.ranges[knob]
-        return [value for value in offered if low <= value <= high]
+        within = [value for value in offered if low <= value <= high]
+        return within or (_round_values(low, high) if offered else [])
+
+
+def _round_values(low: int, high: int) -> list[int]:
+    """For a range that misses all of a space's own values: its first multiples of each power of two."""
+    return sorted({value for power in range(12) if (value := round_up(max(low, 1), 1 << power)) <= high})
 
 
 @dataclass(eq=False)
@@ -67,17 +95,37 @@ class Structure:
     tiling: Any = None
     cost: float = math.inf
 
-    def attempt(self, point: Point | None) -> bool:
-        """Score a point, and keep it if it is this structure's best."""
+    def attempt(self, point: Point | None) -> float:
+        """The cost of a point, which is kept if it is this structure's best."""
         tiling = None if point is None else self.region.family.build(point)
         cost = self.region.scorer.cost(tiling)
-        if cost >= self.cost:
-            return False
-        self.point, self.tiling, self.cost = point, tiling, cost
-        return True
+        if cost < self.cost:
+            self.point, self.tiling, self.cost = point, tiling, cost
+        return cost
 
-    def visit(self, like: Point | None = None) -> bool:
-        return self.attempt(self.region.start(self.knobs, like))
+    def visit(self) -> bool:
+        """Score one tiling, if it holds any."""
+        return self.attempt(self.region.start(self.knobs)) < math.inf
+
+    def descend(self, best_us: float) -> None:
+        """Vary one detail at a time while that helps, but none too weak to close the gap to `best_us`."""
+        before = math.inf
+        while self.cost < before * (1 - _LEAST_PROGRESS):
+            before = self.cost
+            for knob in self.region.details:
+                if 2 * self.region.effects.get(knob, math.inf) >= self.cost / best_us - 1:
+                    self._vary(knob)
+
+    def _vary(self, knob: str) -> None:
+        region, point, cost = self.region, self.point, self.cost
+        if point is None or region.scorer.remaining <= 0:
+            return
+        like = region.choices(point)
+        for place, value in enumerate(region.values(knob, point)):
+            if value != point[knob]:
+                moved = self.attempt(next(region.points(self.knobs, like | {knob: (value, place)}), None))
+                if moved < math.inf:
+                    region.effects[knob] = max(region.effects.get(knob, 0), abs(moved / cost - 1))
 
 
 def list_structures(scorer: Scorer) -> list[Structure]:

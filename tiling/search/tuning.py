@@ -64,7 +64,7 @@ class _Tuning:
         scorer = Scorer(self.cases, self.settings)
         finalists = self._finalists(scorer)
         if not finalists and not scorer.default_allowed:
-            raise UnsupportedError(reasons.nothing_within_limits(scorer.first_refusal))
+            raise UnsupportedError(reasons.nothing_within_limits(scorer))
         gaining = [finalist for finalist in finalists if self._gains(finalist)]
         results = self._gain(gaining) if gaining else self._no_gain(scorer, finalists)
         for index, result in enumerate(results):

@@ -104,3 +104,9 @@ def test_a_record_of_the_installed_bank_is_the_baseline_and_is_left_alone(shape,
 def test_limits_on_unknown_fields_are_refused_before_any_search(shape, limits, message):
     with pytest.raises(InputError, match=message):
         tasks(shape(64, 64, 64), **limits)
+
+
+def test_rows_that_differ_only_in_their_tiling_give_one_result(shape, tune):
+    rows = [shape(64, 64, 64, tiling={"baseM": side}) for side in (16, 32, 64)]
+    assert [result.count for result in tune(*rows)] == [1]
+    assert [result.name for result in tune(*rows, shape(64, 64, 64, name="default"))] == ["default"]

@@ -120,3 +120,19 @@ def test_a_simulation_past_the_bound_is_refused(shape, tune):
     [result] = tune(shape(2**31 - 1, 2**31 - 1, 2**31 - 1))
     assert result.verdict == "unsupported"
     assert "the limit is" in result.reason
+
+
+def test_a_range_between_the_values_of_the_space_is_searched(shape, tune):
+    [result] = tune(shape(1024, 256, 6144, op="CatlassMatmul"), ranges={"l1M": (230, 250)})
+    assert result.best.tiling["l1M"] == 240
+
+
+def test_fixed_values_that_break_a_rule_are_told_which(shape, tune):
+    [result] = tune(shape(1024, 1024, 1024), fix={"baseM": 256, "baseN": 256})
+    assert "L0C needs 262,144 bytes" in result.reason
+
+
+def test_a_streamed_weight_is_at_the_memory_limit_and_a_tiny_problem_at_none(shape, tune):
+    streamed, tiny = tune(shape(16, 12800, 5120, trans_b=True, cache="cold"), shape(4, 64, 128), margin=1)
+    assert streamed.reason.startswith("at the memory limit")
+    assert tiny.reason.startswith("within the margin")
