@@ -5,10 +5,12 @@ import math
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from simulator.chips import Chip
 from simulator.dtypes import ELEMENT_BYTES
@@ -16,11 +18,11 @@ from tiling.accuracy.validation import ComparedRow
 from tiling.advice import Sweep
 from tiling.problem import Problem
 from tiling.results import TuneResult
+from tiling.totals import saved_us
 
 _INK, _GREY, _BLUE, _GREEN, _ORANGE = "#1f2933", "#8a94a0", "#2563eb", "#15803d", "#c2410c"
 _LABELLED_POINTS = 8
-#: In powers of ten, between two labelled points.
-_LABEL_ROOM = 0.2
+_LABEL_PIXELS = 18
 
 
 def sweep_picture(sweep: Sweep) -> Figure:
@@ -53,21 +55,18 @@ def roofline_picture(results: Sequence[tuple[int, TuneResult]], chip: Chip, dtyp
     axes.plot(ends, [min(peak, slope * x) for x in ends], color=_INK, label="memory and compute limits")
     rates = [r.problem.flops / default.time_us / 1e6 for _, r, default in timed]
     axes.plot(intensities, rates, "o", color=_BLUE, markersize=5, alpha=0.7, label="default")
-    label, numbered = "tuned", list[tuple[float, float]]()
-    for (number, result, _), x, rate in zip(timed, intensities, rates, strict=True):
-        if result.verdict == "faster" and result.best:
+    label = "tuned"
+    for (_, result, _), x, rate in zip(timed, intensities, rates, strict=True):
+        if saved_us(result) and result.best:
             tuned = result.problem.flops / result.best.time_us / 1e6
             axes.plot([x, x], [rate, tuned], "-^", color=_GREEN, markersize=5, markevery=[1], label=label)
             label = "_already in the legend"
-        place = math.log10(x), math.log10(rate)
-        if number <= _LABELLED_POINTS and all(math.dist(place, other) > _LABEL_ROOM for other in numbered):
-            numbered.append(place)
-            axes.annotate(f"#{number}", (x, rate), xytext=(4, -10), textcoords="offset points", fontsize=8)
     origin = " and ".join(sorted({side.origin for _, r, _ in timed for side in (r.default, r.best) if side}))
     axes.set(xscale="log", yscale="log", xlabel="FLOP per byte of A and B", ylabel=f"TFLOP/s, {origin}")
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter("{x:,g}")
-        axis.set_minor_formatter("")
+    _tick_logarithms(axes)
+    _number_points(
+        axes, {number: (x, y) for (number, _, _), x, y in zip(timed, intensities, rates, strict=True)}
+    )
     axes.legend(frameon=False, loc="lower right")
     return figure
 
@@ -109,6 +108,25 @@ def svg(figure: Figure) -> str:
 def save(figure: Figure, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=130)
+
+
+def _tick_logarithms(axes: Axes) -> None:
+    """Powers of ten alone can leave a short axis with no number."""
+    for axis, (low, high) in ((axes.xaxis, axes.get_xlim()), (axes.yaxis, axes.get_ylim())):
+        ticks = LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,))
+        axis.set_major_locator(ticks if high > 10 * low else MaxNLocator(6))
+        axis.set_major_formatter("{x:,g}")
+        axis.set_minor_locator(NullLocator())
+
+
+def _number_points(axes: Axes, points: dict[int, tuple[float, float]]) -> None:
+    """The first few, where there is room."""
+    taken: list[Any] = []
+    for number, point in list(points.items())[:_LABELLED_POINTS]:
+        place = axes.transData.transform(point)
+        if all(math.dist(place, other) > _LABEL_PIXELS for other in taken):
+            taken.append(place)
+            axes.annotate(f"#{number}", point, xytext=(4, -10), textcoords="offset points", fontsize=8)
 
 
 def _intensity(problem: Problem) -> float:

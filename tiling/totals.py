@@ -80,7 +80,9 @@ def ranked(results: Iterable["TuneResult"]) -> list["TuneResult"]:
 
 def spent_us(result: "TuneResult") -> float:
     """Over all the calls of a shape, with the default."""
-    return result.default.time_us * result.count if result.default else 0.0
+    if not result.default:
+        return 0.0
+    return (_other_ops_us(result) or result.default.time_us) * result.count
 
 
 def saved_us(result: "TuneResult") -> float:
@@ -88,6 +90,11 @@ def saved_us(result: "TuneResult") -> float:
     if result.verdict != "faster" or result.reach == "no" or not result.default or not result.best:
         return 0.0
     return (result.default.time_us - result.best.time_us) * result.count
+
+
+def _other_ops_us(result: "TuneResult") -> float | None:
+    """The simulated default says nothing of a call that ran as another op, but the profile does."""
+    return result.measured_us if result.reach == "no" else None
 
 
 def _total(group: str, tokens: int | None, target: str, members: list["TuneResult"]) -> Total:
@@ -100,7 +107,8 @@ def _total(group: str, tokens: int | None, target: str, members: list["TuneResul
         LayerTotal(**dict(part), name=name, share=part.before_us / whole.before_us)
         for name, part in zip(by_layer, map(_part, by_layer.values()), strict=True)
     ]
-    measured = any(side and side.origin == "measured" for r in timed for side in (r.default, r.best))
+    sides = (side for result in timed for side in (result.default, result.best) if side)
+    measured = any(side.origin == "measured" for side in sides) or any(map(_other_ops_us, timed))
     return Total(
         **dict(whole),
         group=group,

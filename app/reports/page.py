@@ -1,6 +1,6 @@
 """Tuning results as one HTML page that loads nothing and runs no script."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -38,7 +38,7 @@ def render_page(report: TuneReport, chips: Sequence[Chip] = ()) -> str:
         totals=totals,
         reaches=reaches_with_time(totals),
         targets=list(dict.fromkeys(result.target_text for result in report.results)),
-        verdicts=Counter(result.verdict for result in report.results),
+        gaining=sum(saved_us(result) > 0 for result in report.results),
         saved_us=saved_us,
         rooflines=_rooflines(rows, chips),
     )

@@ -71,3 +71,13 @@ def test_the_spreadsheet_reads_back_as_a_shape_list():
     (shape,) = read_upload(render_csv(written), WorkloadOptions()).entries
     assert (shape.problem, shape.name, shape.count) == (written.results[0].problem, "窄, head", 8)
     assert shape.tiling == {"baseM": 208}
+
+
+def test_a_faster_tiling_that_no_call_reaches_is_not_announced_as_a_gain():
+    assert "1 of 1 shapes gain" in render_page(report("x"))
+    assert "0 of 1 shapes gain" in render_page(report("x", reach="no"))
+
+
+def test_a_call_of_another_op_is_totalled_with_its_measured_time():
+    (total,) = report("x", reach="no", ran_as="MatMulV2", measured_us=100).totals
+    assert (total.before_us, total.after_us, total.origin) == (800, 800, "simulated and measured")

@@ -53,6 +53,11 @@ def test_shapes_are_ranked_by_time_saved_and_one_at_its_limit_is_told_so():
     assert (large.best, large.limit, large.standing) == (None, "compute", "at the compute limit")
 
 
+def test_a_decode_shape_that_streams_its_weight_is_told_to_be_at_the_memory_limit():
+    (advice,) = advise(workload("1x6400x5120", trans_b=True, format_b="NZ")).results
+    assert (advice.limit, advice.standing) == ("memory", "at the memory limit")
+
+
 def test_what_the_op_type_refuses_is_never_advised():
     (advice,) = advise(workload("300x1x512", trans_b=True)).results
     assert "format" not in {alternative.kind for alternative in advice.alternatives}
