@@ -1,6 +1,7 @@
 """Chips: their hardware figures and timing constants, read from TOML files."""
 
 import hashlib
+import json
 import math
 import tomllib
 from collections.abc import Mapping
@@ -8,7 +9,7 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property
 from itertools import combinations
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from simulator.errors import ChipError
 
@@ -31,6 +32,15 @@ class Constant:
     @property
     def fitted(self) -> bool:
         return self.uncertainty > 0
+
+
+class SustainedRates(NamedTuple):
+    """What all cores together can read, in GB/s."""
+
+    memory: float
+    #: From memory into L1, changing from rows to fractals on the way.
+    nd_to_nz: float
+    l2: float
 
 
 @dataclass(frozen=True)
@@ -72,6 +82,16 @@ class Chip:
 
     def constant(self, name: str) -> float:
         return self._values[name]
+
+    @cached_property
+    def sustained_rates(self) -> SustainedRates:
+        memory = self.memory_gb_per_s * self.constant("memory_efficiency")
+        core_cycles = self.cube_cores * self.clock_mhz / 1e3
+        return SustainedRates(
+            memory,
+            min(memory, core_cycles * self.constant("nd_to_nz_miss_bytes_per_cycle")),
+            min(self.l2_gb_per_s, core_cycles * self.constant("l2_bytes_per_cycle")),
+        )
 
     def perturbed(self) -> list["Chip"]:
         """This chip with its fitted constants moved by their uncertainty, in eight fixed ways.
@@ -136,9 +156,28 @@ def load_chip(name_or_file: str | Path) -> Chip:
         raise ChipError(f"chip file {path}: {error}") from None
 
 
+def chip_file_text(chip: Chip) -> str:
+    """A file that `load_chip` reads back as this chip."""
+    shipped, published = get_chip(chip.name), {c.name: c for c in published_constants()}
+    hardware = [name for name in _HARDWARE if getattr(chip, name) != getattr(shipped, name)]
+    lines = [f'base = "{chip.name}"', *(f"hardware.{name} = {getattr(chip, name)}" for name in hardware)]
+    lines += ["", "# An uncertainty is one standard deviation of the value's logarithm.", "[constants]"]
+    for c in chip.constants:
+        if c != published[c.name]:
+            unit, source = (json.dumps(text, ensure_ascii=False) for text in (c.unit, c.source))
+            numbers = f"value = {c.value!r}, uncertainty = {c.uncertainty!r}"
+            lines.append(f"{c.name} = {{ {numbers}, unit = {unit}, source = {source} }}")
+    return "\n".join(lines) + "\n"
+
+
 @cache
+def published_constants() -> tuple[Constant, ...]:
+    """The constants before any fit, with the wide uncertainties that a fit starts from."""
+    return tuple(Constant(name, **entry) for name, entry in _read(_FILES / "core.toml")["constants"].items())
+
+
 def constant_names() -> list[str]:
-    return list(_read(_FILES / "core.toml")["constants"])
+    return [constant.name for constant in published_constants()]
 
 
 @cache
@@ -150,8 +189,7 @@ def _names() -> dict[str, str]:
 def _shipped(name: str) -> Chip:
     core, own = _read(_FILES / "core.toml"), _read(_FILES / f"{name}.toml")
     hardware = {key: entry["value"] for key, entry in (core["hardware"] | own["hardware"]).items()}
-    constants = tuple(Constant(key, **entry) for key, entry in core["constants"].items())
-    chip = Chip(name=name, constants=constants, **hardware)
+    chip = Chip(name=name, constants=published_constants(), **hardware)
     return _refine(chip, _read(_FILES / "fitted.toml"))
 
 

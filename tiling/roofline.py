@@ -45,10 +45,12 @@ def roofline(problem: Problem, target: Target) -> Roofline:
     operands = (problem.m + problem.n) * problem.k * problem.element_bytes
     from_memory = operands if target.cache == "cold" else max(0, operands - chip.l2_bytes)
     memory_us = from_memory / chip.memory_gb_per_s / 1e3
+    rates = chip.sustained_rates
+    streaming_rate = rates.memory if problem.format_b == "NZ" else rates.nd_to_nz
     return Roofline(
         compute_us=2e6 * padded / chip.peak_flops(problem.dtype),
         memory_us=max(memory_us, operands / chip.l2_gb_per_s / 1e3),
-        streaming_us=max(memory_us / chip.constant("memory_l1_efficiency"), _l2_us(operands, target)),
+        streaming_us=max(from_memory / streaming_rate / 1e3, _l2_us(operands, target)),
         launch_us=chip.constant("launch_us") + chip.constant("launch_per_core_us") * chip.cube_cores,
     )
 
@@ -80,4 +82,4 @@ def least_split_us(problem: Problem, target: Target, slice_k: int, cores: int) -
 
 
 def _l2_us(read_bytes: int, target: Target) -> float:
-    return read_bytes / (target.chip.l2_gb_per_s * target.chip.constant("l2_efficiency")) / 1e3
+    return read_bytes / target.chip.sustained_rates.l2 / 1e3

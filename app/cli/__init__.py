@@ -1,9 +1,11 @@
 """The `tilewright` command. Command modules import their heavy dependencies only when they run."""
 
+import io
 import sys
 
 import typer
 
+from app.cli.accuracy import calibrate, validate
 from app.cli.advise import advise
 from app.cli.bank import bank
 from app.cli.bank_exchange import export, import_
@@ -30,12 +32,17 @@ bank.command("import")(import_)
 bank.command()(export)
 cli.add_typer(bank, name="bank")
 cli.add_typer(measure, name="measure")
+cli.command()(validate)
+cli.command()(calibrate)
 cli.command()(ops)
 cli.command()(chips)
 cli.command()(serve)
 
 
 def main() -> None:
+    # Users' names must print in any locale, and JSON is UTF-8.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:
         cli()
     except (TilewrightError, OSError) as error:

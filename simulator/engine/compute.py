@@ -9,12 +9,12 @@ from simulator.engine.layout import (
     L1,
     MACS,
     MMAD_RING,
-    PIPES,
     UB,
     UNIT_FLAG,
     Array,
     Record,
 )
+from simulator.program import PIPES
 
 # Bus widths in bytes a cycle, from the Ascend C manual.
 _INTO_L0A, _INTO_L0B, _INTO_L1, _INTO_TABLES, _VECTOR_WIDTH = 256, 128, 128, 32, 256

@@ -127,7 +127,7 @@ def _take_turn(state: State, number: int, horizon: float) -> int:
                 pc = int(i.jump)
         elif op == on.TASK_END:
             if machine.quick:
-                end_task(core, state.tasks)
+                end_task(machine, chip, core, state.tasks)
         else:
             stopped = _rare(state, number, i)
             if stopped != on.YIELDED:

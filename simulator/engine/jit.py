@@ -8,7 +8,7 @@ import numba
 F = TypeVar("F", bound=Callable[..., Any])
 
 # The engine allocates nothing, so reference counting would only cost time.
-OPTIONS = {"_nrt": False, "nogil": True, "error_model": "numpy"}
+OPTIONS = {"_nrt": False, "nogil": True, "error_model": "numpy", "fastmath": {"nnan"}}
 
 
 def compiled(function: F) -> F:

@@ -5,11 +5,12 @@ it last was. Time is cut into epochs so that the distance is a table look-up.
 """
 
 from simulator.engine.jit import compiled, inlined
-from simulator.engine.layout import CELLS_PER_TENSOR, EPOCH_RING, Array, Record
+from simulator.engine.layout import CELLS_PER_TENSOR, EPOCH_RING, FETCHED_CELLS, Array, Record
 
 _EPOCHS_PER_CAPACITY = 32
 _SMALLEST_CELL_BYTES = 8192
 _UNTOUCHED = -1
+_NEARLY_ALL = 0.9
 
 
 @inlined
@@ -22,9 +23,9 @@ def touch(
     left: int,
     rows: int,
     cols: int,
-    arrives: float,
+    writing: bool,
 ) -> float:
-    """Use a rectangle, and return the bytes that miss. Those are in L2 from `arrives` on.
+    """Use a rectangle, and return the bytes that miss. `set_arrival` then says when they come.
 
     `machine.arrives` becomes the time by which other cores' misses will have brought in the rest.
     """
@@ -35,11 +36,13 @@ def touch(
         left, cols, rows = 0, tensor.cols, -(-elements // tensor.cols)
         scale = elements / (rows * cols)
     bottom, right = min(top + rows, tensor.rows), min(left + cols, tensor.cols)
-    machine.arrives = 0.0
+    machine.arrives, machine.fetching = 0.0, 0
     if top < 0 or left < 0 or bottom <= top or right <= left:
         return 0.0
     if tensor.cell_rows == 0:
         _lay_out_cells(machine, tensor, cells, bottom - top, right - left)
+        tensor.is_input = not writing
+        machine.unread += tensor.is_input * float(tensor.rows) * tensor.cols * tensor.element_bytes
     height, width = tensor.cell_rows, tensor.cell_cols
     missing = 0.0
     down, first_across = top // height, left // width
@@ -47,15 +50,19 @@ def touch(
         y, across = down * height, first_across
         while across * width < right:
             x = across * width
-            cell = cells[tensor.first_cell + down * tensor.cells_across + across]
+            number = tensor.first_cell + down * tensor.cells_across + across
+            cell = cells[number]
             if cell.epoch != machine.epoch:
                 area = min(height, tensor.rows - y) * min(width, tensor.cols - x)
-                _promote(machine, chip, cell, float(area * tensor.element_bytes))
+                if cell.epoch == _UNTOUCHED:
+                    machine.unread -= tensor.is_input * area * tensor.element_bytes
+                _promote(machine, chip, cell, float(area * tensor.element_bytes), writing)
             if cell.absent > 0.0:
                 overlap = (min(bottom, y + height) - max(top, y)) * (min(right, x + width) - max(left, x))
                 taken = min(cell.absent, overlap * tensor.element_bytes * scale)
                 cell.absent -= taken
-                cell.arrives = arrives
+                machine.fetched_cells[machine.fetching % FETCHED_CELLS] = number
+                machine.fetching += 1
                 missing += taken
             else:
                 machine.arrives = max(machine.arrives, cell.arrives)
@@ -85,10 +92,12 @@ def _lay_out_cells(machine: Record, tensor: Record, cells: Array, height: int, w
 
 
 @inlined
-def _promote(machine: Record, chip: Record, cell: Record, size: float) -> None:
+def _promote(machine: Record, chip: Record, cell: Record, size: float, writing: bool) -> None:
     if cell.epoch == _UNTOUCHED:
         # In a benchmark loop, all of the kernel's data has been touched since the last run used this cell.
-        lost = _evicted_share(chip, machine.footprint) if machine.warm else 1.0
+        machine.allocated += size
+        distance = machine.footprint if machine.warm else machine.allocated
+        lost = _evicted_share(chip, distance) if machine.warm or writing else 1.0
     else:
         bucket = max(cell.epoch, machine.epoch - EPOCH_RING + 1) & (EPOCH_RING - 1)
         lost = _evicted_share(chip, machine.epoch_depth[bucket] + machine.promoted)
@@ -99,6 +108,17 @@ def _promote(machine: Record, chip: Record, cell: Record, size: float) -> None:
     machine.promoted += size
     if machine.promoted * _EPOCHS_PER_CAPACITY >= chip.l2_bytes:
         _next_epoch(machine)
+
+
+@inlined
+def holds_everything(machine: Record, chip: Record) -> bool:
+    return _evicted_share(chip, machine.footprint) == 0.0
+
+
+@inlined
+def has_turned_over(machine: Record, chip: Record) -> bool:
+    """Whether enough new data has come in for evictions to have reached their usual rate."""
+    return bool(machine.allocated >= min(chip.l2_bytes, _NEARLY_ALL * machine.footprint))
 
 
 @inlined
@@ -120,3 +140,10 @@ def _next_epoch(machine: Record) -> None:
         bucket = (newest - age) & (EPOCH_RING - 1)
         machine.epoch_depth[bucket] = depth + 0.5 * machine.epoch_bytes[bucket]
         depth += machine.epoch_bytes[bucket]
+
+
+@inlined
+def set_arrival(machine: Record, cells: Array, time: float) -> None:
+    """Say when what the last `touch` missed will be in L2."""
+    for place in range(min(machine.fetching, FETCHED_CELLS)):
+        cells[machine.fetched_cells[place]].arrives = time

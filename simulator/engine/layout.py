@@ -41,15 +41,16 @@ SIGNAL_RING = 16
 MMAD_RING = 32
 EPOCH_RING = 256
 CELLS_PER_TENSOR = 1 << 18
+FETCHED_CELLS = 16
 TASK_KINDS = 32
 
-#: A core's counters: the busy cycles of each pipe, then these.
-(MACS, READ, MISSED, WRITTEN, EVICTED) = range(len(PIPES), len(PIPES) + 5)
-COUNTERS = len(PIPES) + 5
+#: A core's counters: the busy cycles of each pipe, then these. DELAYED is cycles lost to L2 and memory.
+(MACS, READ, MISSED, WRITTEN, EVICTED, DELAYED) = range(len(PIPES), len(PIPES) + 6)
+COUNTERS = len(PIPES) + 6
 
 
 def _record(**fields: object) -> np.dtype[Any]:
-    return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))  # type: ignore[arg-type]
+    return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
 
 
 #: `to`, `a` to `d`, `*_slot`, `row`, `col`, `rows`, `cols` and `stride` name registers.
@@ -71,6 +72,7 @@ INSTRUCTION = _record(
 CHIP = _record(
     **dict.fromkeys(constant_names(), np.float64),
     memory_rate=np.float64,
+    nd_to_nz_rate=np.float64,
     l2_rate=np.float64,
     l2_bytes=np.float64,
     room=(np.int64, len(SPACES)),
@@ -109,6 +111,7 @@ TENSOR_STATE = _record(
     cell_cols=np.int64,
     cells_across=np.int64,
     first_cell=np.int64,
+    is_input=np.int64,
 )
 #: L2 is tracked in rectangles. `absent` is the bytes of one that must still come from memory.
 CELL = _record(epoch=np.int64, absent=np.float64, arrives=np.float64)
@@ -117,9 +120,7 @@ TASK_KIND = _record(
     pc=np.int64,
     sizes=(np.int64, 4),
     runs=np.int64,
-    next_review=np.int64,
     cycles=np.float64,
-    last_period=np.float64,
     settled=np.int64,
     counters=(np.float64, COUNTERS),
 )
@@ -137,12 +138,19 @@ MACHINE = _record(
     fault_value=np.int64,
     now=np.float64,
     memory_free=np.float64,
+    nd_to_nz_free=np.float64,
     l2_free=np.float64,
     footprint=np.float64,
     cells=np.int64,
     epoch=np.int64,
     promoted=np.float64,
     arrives=np.float64,
+    # Bytes touched at least once, and bytes of inputs not yet touched.
+    allocated=np.float64,
+    unread=np.float64,
+    # The cells that the last load missed.
+    fetching=np.int64,
+    fetched_cells=(np.int64, FETCHED_CELLS),
     at_barrier=(np.int64, 2),
     barrier_time=(np.float64, 2),
     reserved=(np.int64, len(SPACES)),

@@ -101,8 +101,7 @@ def _cells(count: int) -> Array:
 @lru_cache(maxsize=256)
 def _chip_arrays(chip: Chip) -> tuple[Array, Array]:
     constants = [constant.value for constant in chip.constants]
-    per_cycle = 1e3 / chip.clock_mhz
-    rates = chip.memory_gb_per_s * per_cycle, chip.l2_gb_per_s * per_cycle
+    rates = [gb_per_s * 1e3 / chip.clock_mhz for gb_per_s in chip.sustained_rates]
     room = [getattr(chip, size) for size in SPACES.values()]
     return np.array([(*constants, *rates, chip.l2_bytes, room)], layout.CHIP), np.array(constants)
 

@@ -1,11 +1,16 @@
-"""The quick mode's one shortcut: a recurring task is no longer simulated once its mean time has settled."""
+"""The quick mode's one shortcut: a recurring task that runs steadily is replaced by its mean time.
+
+A skipped task leaves L2 and memory alone, so tasks that depend much on either are always simulated.
+"""
 
 from simulator.engine.jit import compiled
-from simulator.engine.layout import COUNTERS, CUBE, MMAD_RING, PIPES, TASK_KINDS, Array, Record
+from simulator.engine.l2 import has_turned_over, holds_everything
+from simulator.engine.layout import COUNTERS, CUBE, DELAYED, MISSED, MMAD_RING, TASK_KINDS, Array, Record
+from simulator.program import PIPES
 
-#: Runs a core before the first review. The first is left out of the mean, as it fills the pipes.
-_FIRST_REVIEW = 3
-_SETTLED_WITHIN = 0.004
+#: Runs a core in the sample. A core's first task is left out, as it fills the pipes.
+_SAMPLED_WAVES = 2
+_MOST_CONTENTION = 0.045
 _PIPE_COUNT = len(PIPES)
 _UNTRACKED = -1
 
@@ -31,7 +36,7 @@ def begin_task(
 
 
 @compiled
-def end_task(core: Record, kinds: Array) -> None:
+def end_task(machine: Record, chip: Record, core: Record, kinds: Array) -> None:
     if core.task == _UNTRACKED or kinds[core.task].settled:
         return
     kind = kinds[core.task]
@@ -39,10 +44,24 @@ def end_task(core: Record, kinds: Array) -> None:
     kind.cycles += max(core.free[CUBE], core.scalar) - core.task_began
     for counter in range(COUNTERS):
         kind.counters[counter] += core.counters[counter] - core.task_counters[counter]
-    if kind.runs >= kind.next_review:
-        period = kind.cycles / kind.runs
-        kind.settled = abs(period - kind.last_period) <= _SETTLED_WITHIN * period
-        kind.last_period, kind.next_review = period, 2 * kind.runs
+    if kind.runs < _SAMPLED_WAVES * machine.cube_cores:
+        return
+    if not holds_everything(machine, chip):
+        kind.settled = has_turned_over(machine, chip) and _runs_freely(kind)
+    elif kind.counters[MISSED] == 0 and (machine.warm or machine.unread <= 0):
+        kind.settled = _runs_freely(kind)
+    else:
+        # The misses will stop, so this sample says little about later runs.
+        kind.runs, kind.cycles = 0, 0.0
+        for counter in range(COUNTERS):
+            kind.counters[counter] = 0.0
+
+
+@compiled
+def _runs_freely(kind: Record) -> bool:
+    """Whether other cores hardly slow the task: the cube hides what they cost, or they cost little."""
+    slack: float = min(kind.cycles - kind.counters[CUBE], kind.counters[DELAYED])
+    return slack <= _MOST_CONTENTION * kind.cycles
 
 
 @compiled
@@ -55,7 +74,7 @@ def _find_kind(machine: Record, kinds: Array, pc: int, sizes: tuple[int, int, in
     if fresh == TASK_KINDS:
         return _UNTRACKED
     machine.task_kinds += 1
-    kinds[fresh].pc, kinds[fresh].next_review = pc, _FIRST_REVIEW * machine.cube_cores
+    kinds[fresh].pc = pc
     for place in range(len(sizes)):
         kinds[fresh].sizes[place] = sizes[place]
     return fresh

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,15 +11,20 @@ from simulator.chips import Constant
 from tiling.accuracy.cases import Case, Times, groups_of, simulate_cases
 from tiling.accuracy.figures import RELEVANT, Mask
 
-#: A typical error of the model, beyond which a row pulls less and less.
-_TYPICAL_ERROR = 0.04
+#: A typical error of the model. Beyond it, a row pulls no harder for being further off.
+_TYPICAL_ERROR = 0.03
 #: Wide, because the order in which cores reach memory makes times slightly rough in the constants.
 _PROBE = 0.08
 _LONGEST_STEP = 0.7
 _STEP_SHARES = (1.0, 0.4)
+_ROUNDS = 6
 #: Differences within a group decide what the tuner picks, so they count beside the times themselves.
-_DIFFERENCE_WEIGHT = 2.0
+_DIFFERENCE_WEIGHT = 6.0
 _FAR_ROW_WEIGHT = 0.1
+#: Similar shapes share the model's faults, so a row is worth less than an independent observation.
+_INDEPENDENCE = 0.3
+#: A row whose time moves by less than this share of a constant's change does not feel it.
+_FELT = 0.002
 
 
 @dataclass
@@ -32,35 +38,39 @@ class Fit:
 
 class Fitter:
     def __init__(self, cases: Sequence[Case], priors: Sequence[Constant]) -> None:
-        self._cases, self.names = cases, [constant.name for constant in priors]
+        self._cases, self._names = cases, [constant.name for constant in priors]
         self._prior = np.log([constant.value for constant in priors])
         self._precision = np.array([constant.uncertainty for constant in priors]) ** -2.0
         self._measured = np.log([case.row.time_us for case in cases])
         self._groups = groups_of(cases)
-        self._weights = np.concatenate(self._row_weights())
+        self._weights = _INDEPENDENCE * np.concatenate(self._row_weights())
         self._slopes = np.zeros((len(self._weights), len(priors)))
 
-    def fit(self, trainings: Sequence[Mask], rounds: int, on_round: Callable[[], None]) -> list[Fit]:
+    def fit(self, trainings: Sequence[Mask], on_progress: Callable[[int, int], None]) -> list[Fit]:
         """One fit for each set of rows, all from the priors.
 
         The slopes are the costly part and do not involve measured times, so all fits use the first one's.
         """
         start = self._simulate(self._prior)
         fits = [Fit(training, self._prior, start) for training in trainings]
-        for number in range(rounds):
-            self._measure_slopes(fits[0], _PROBE * (-1) ** number)
+        for number in range(_ROUNDS):
+            on_progress(number, _ROUNDS)
+            self._measure_slopes(fits[0], number)
             for fit in fits:
                 self._improve(fit)
-            on_round()
         return fits
 
     def constants(self, fit: Fit) -> dict[str, float]:
-        return dict(zip(self.names, np.exp(fit.logs).tolist(), strict=True))
+        return self._named(fit.logs)
 
-    def uncertainties(self, fit: Fit) -> dict[str, float]:
-        """One standard deviation of each logarithm."""
-        deviations = np.sqrt(np.diag(np.linalg.inv(self._normal_equations(fit)[0])))
-        return dict(zip(self.names, deviations.tolist(), strict=True))
+    def uncertainties(self, fit: Fit, partial: Sequence[Fit]) -> dict[str, float]:
+        """One standard deviation of each logarithm: by the loss's curvature or, if more, by jackknife."""
+        by_curvature = np.diag(np.linalg.inv(self._normal_equations(fit)[0]))
+        by_jackknife = np.var([other.logs for other in partial], axis=0) * (len(partial) - 1)
+        return dict(zip(self._names, np.sqrt(np.maximum(by_curvature, by_jackknife)).tolist(), strict=True))
+
+    def _named(self, logs: Times) -> dict[str, float]:
+        return dict(zip(self._names, np.exp(logs).tolist(), strict=True))
 
     def _row_weights(self) -> tuple[Times, Times]:
         """A group's rows share their errors, so many rows of one shape count for less than as many shapes."""
@@ -80,23 +90,28 @@ class Fitter:
                 differences[group] = values[group] - np.average(values[group], 0, compared[group])
         return np.concatenate([values, differences])
 
-    def _simulate(self, logs: Times) -> Times:
-        return simulate_cases(self._cases, dict(zip(self.names, np.exp(logs), strict=True)), quick=True)
+    def _simulate(self, logs: Times, chosen: Mask | None = None) -> Times:
+        cases = self._cases if chosen is None else list(compress(self._cases, chosen))
+        return simulate_cases(cases, self._named(logs), quick=True)
 
-    def _measure_slopes(self, fit: Fit, probe: float) -> None:
-        moved = [self._simulate(fit.logs + probe * axis) for axis in np.eye(len(self.names))]
-        self._slopes = self._with_differences(np.log(np.array(moved) / fit.times).T / probe)
+    def _measure_slopes(self, fit: Fit, number: int) -> None:
+        """Most constants leave most rows alone, so only every third round tries them all."""
+        slopes, probe = self._slopes[: len(self._cases)].T.copy(), _PROBE * (-1) ** number
+        for row, axis in zip(slopes, np.eye(len(slopes)), strict=True):
+            felt = (np.abs(row) > _FELT) | (number % 3 == 0)
+            row[felt] = np.log(self._simulate(fit.logs + probe * axis, felt) / fit.times[felt]) / probe
+        self._slopes = self._with_differences(slopes.T)
 
     def _residuals(self, times: Times) -> Times:
         return self._with_differences(np.log(times) - self._measured) / _TYPICAL_ERROR
 
     def _loss(self, training: Mask, logs: Times, times: Times) -> float:
-        misfit = self._weights * np.tile(training, 2) @ np.log1p(self._residuals(times) ** 2)
+        misfit = self._weights * np.tile(training, 2) @ (2 * np.hypot(1, self._residuals(times)) - 2)
         return float(misfit + self._precision @ (logs - self._prior) ** 2)
 
     def _normal_equations(self, fit: Fit) -> tuple[NDArray[np.float64], Times]:
         residuals, slopes = self._residuals(fit.times), self._slopes / _TYPICAL_ERROR
-        weighted = slopes.T * (self._weights * np.tile(fit.training, 2) / (1 + residuals**2))
+        weighted = slopes.T * (self._weights * np.tile(fit.training, 2) / np.hypot(1, residuals))
         gradient = weighted @ residuals + self._precision * (fit.logs - self._prior)
         return weighted @ slopes + np.diag(self._precision), gradient
 
@@ -112,8 +127,8 @@ class Fitter:
     def _linear_optimum(self, fit: Fit) -> Times:
         """Reweighting needs several passes, and on the linear model they cost nothing."""
         step = np.zeros_like(fit.logs)
-        for _ in range(4):
+        for _ in range(6):
             times = fit.times * np.exp(self._slopes[: len(fit.times)] @ step)
             curvature, gradient = self._normal_equations(Fit(fit.training, fit.logs + step, times))
-            step = step - np.linalg.solve(curvature, gradient)
-        return step * min(1.0, _LONGEST_STEP / max(float(np.abs(step).max()), 1e-9))
+            step = np.clip(step - np.linalg.solve(curvature, gradient), -_LONGEST_STEP, _LONGEST_STEP)
+        return step

@@ -29,7 +29,7 @@ _PIECE_ELEMENTS = 12288
 
 
 class Epilogue:
-    """Declare it inside `vector_cores()`. `source` is the workspace, and `width` the longest row to convert."""
+    """Declare it inside `vector_cores()`. `source` is the workspace; `width` the longest row to convert."""
 
     def __init__(self, source: View, c: View, width: Value, *, reduces: bool = False) -> None:
         layout = source.storage.layout

@@ -62,26 +62,21 @@ class Feed:
         # Where the panel in the current slot starts.
         self._start, self._start_k = variable(0, f"{name}1.start"), variable(0, f"{name}1.k")
 
-    def load(self, span: Span, k: Span) -> None:
+    def load(self, span: Span, k: Span, *, requested: Value = 0) -> None:
         """Make this part of the operand the current panel."""
-        self._fetch(self._turn_to(span, k), span, k)
-
-    def load_ahead(self, whole: Span, span: Span, k: Span) -> None:
-        """As `load`, for a panel of `whole`. With two buffers, the next one is requested now too."""
-        slot = self._turn_to(span, k)
-        with when((self.count == 1) | (span.start == whole.start)):
+        self._start.set(span.start)
+        self._start_k.set(k.start)
+        slot = self.l1.next()
+        with when(requested == 0):
             self._fetch(slot, span, k)
-        with when((self.count == 2) & (span.end < whole.end)):
-            self._fetch(self.l1[1 - slot.slot], whole.piece(span.end, self.panel), k)
+
+    def request(self, span: Span, k: Span) -> None:
+        """Start to load the next panel into the other of two buffers."""
+        self._fetch(self.l1[1 - self.l1.current.slot], span, k)
 
     def tile(self, span: Span, k: Span) -> View:
         """Part of the current panel."""
         return self.l1.current.at(span.start - self._start, k.start - self._start_k, span.length, k.length)
-
-    def _turn_to(self, span: Span, k: Span) -> View:
-        self._start.set(span.start)
-        self._start_k.set(k.start)
-        return self.l1.next()
 
     def _fetch(self, slot: View, span: Span, k: Span) -> None:
         with stage(f"load {self.name}"):

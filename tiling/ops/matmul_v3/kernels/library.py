@@ -37,8 +37,13 @@ class Library:
         scalar_work("library_call_cycles")
         ranges = [(self.a, rows), (self.b, cols)]
         (outer, outer_whole), (inner, inner_whole) = ranges if self.order else ranges[::-1]
-        for outer_panel in self._panels(outer, outer_whole, k):
-            for inner_panel in self._panels(inner, inner_whole, k):
+        for outer_panel in outer_whole.pieces(outer.panel, f"{outer.name} panel"):
+            for inner_panel in inner_whole.pieces(inner.panel, f"{inner.name} panel"):
+                turns = [
+                    (outer, outer_whole, outer_panel, inner_panel.start == inner_whole.start),
+                    (inner, inner_whole, inner_panel, 1),
+                ]
+                self._load_panels(turns if self.order else turns[::-1], k)
                 for inner_tile in inner_panel.pieces(inner.base, f"{inner.name} tile"):
                     for outer_tile in outer_panel.pieces(outer.base, f"{outer.name} tile"):
                         m, n = (outer_tile, inner_tile) if self.order else (inner_tile, outer_tile)
@@ -61,13 +66,18 @@ class Library:
                 a, b = self.a.tile(m, step), self.b.tile(n, step)
                 self.cube.step(a, b, first=step.start == first, with_bias=with_bias)
 
-    def _panels(self, feed: Feed, whole: Span, k: Span) -> Iterator[Span]:
-        for panel in whole.pieces(feed.panel, f"{feed.name} panel"):
-            if feed.stay is Stay.PANEL and feed.name == self.prefetch:
-                feed.load_ahead(whole, panel, k)
-            elif feed.stay is Stay.PANEL:
-                feed.load(panel, k)
-            yield panel
+    def _load_panels(self, turns: list[tuple[Feed, Span, Span, Value]], k: Span) -> None:
+        """Each turn is a feed, its whole range, its panel, and whether that is new. A comes first."""
+        spanning = [turn for turn in turns if turn[0].stay is Stay.PANEL]
+        for feed, whole, panel, is_new in spanning:
+            with when(is_new):
+                feed.load(panel, k, requested=self._prefetches(feed) & (panel.start > whole.start))
+        for feed, whole, panel, is_new in spanning:
+            with when(is_new & self._prefetches(feed) & (panel.end < whole.end)):
+                feed.request(whole.piece(panel.end, feed.panel), k)
+
+    def _prefetches(self, feed: Feed) -> Value:
+        return feed.count == 2 if feed.name == self.prefetch else 0
 
     def _runs(self, m: Span, n: Span, k: Span) -> Iterator[tuple[Span, Value]]:
         """The stretches of K that need no further load, each with where the tile's first one starts."""

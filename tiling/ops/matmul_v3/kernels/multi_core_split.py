@@ -35,7 +35,7 @@ from tiling.ops.parts.spans import Span, region
 
 @kernel
 def deterministic_split(s: Symbols, form: Form, order: int, nz_sums: bool, flat: bool) -> None:
-    """Every core visits every block with its own K slices. With `flat`, blocks are reduced as runs of elements."""
+    """Every core visits every block with its own K slices. `flat` reduces blocks as runs of elements."""
     tensors = operands(s, form)
     a, b = Feed(s, "A", tensors.a, Stay.PANEL), Feed(s, "B", tensors.b.T, Stay.PANEL)
     library = Library(s, Cube(s, tensors, unit_flag=False), a, b, order, prefetch="B" if order else "A")

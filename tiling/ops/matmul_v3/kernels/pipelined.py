@@ -1,4 +1,4 @@
-"""The hand-written form of single-core split-K, which fetches the next slice during this one's last column."""
+"""Single-core split-K without the library: it fetches the next slice during this one's last column."""
 
 from simulator.lang import (
     Symbols,

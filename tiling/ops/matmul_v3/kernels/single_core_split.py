@@ -40,7 +40,7 @@ class Nest(Enum):
 
 @kernel
 def single_core_split(s: Symbols, form: Form, nest: Nest, order: int, converts_strips: bool) -> None:
-    """With `converts_strips`, the vector cores convert each strip as it is finished, and not all at the end."""
+    """With `converts_strips`, the vector cores convert each strip as it is finished, not all at the end."""
     tensors = operands(s, form)
     sums = tensors.c if form.dtype == "fp32" else fp32_sums(s)
     # With one row strip, B is read once, so caching it would only push out the sums.
