@@ -1,6 +1,6 @@
 """The kernel language: Python that records a program, which is then both timed and executed."""
 
-from simulator.lang.blocks import cube_cores, otherwise, task, vector_cores, when
+from simulator.lang.blocks import otherwise, task, vector_cores, when
 from simulator.lang.kernels import Symbols, core_count, core_id, kernel
 from simulator.lang.loops import is_first, is_last, loop, unrolled
 from simulator.lang.memory import Buffer, View, buffer, in_place, input_tensor, output_tensor, workspace
@@ -35,7 +35,6 @@ __all__ = [
     "copy",
     "core_count",
     "core_id",
-    "cube_cores",
     "fill",
     "fixpipe",
     "gcd",

@@ -150,6 +150,8 @@ def DataCopySlices(
     block = BLOCK_BYTES // _element_bytes("DataCopySlices", dst, src)
     if not 1 <= len(srcSlices) == len(dstSlices) <= _MAX_DIMENSIONS:
         raise misuse(f"DataCopySlices takes as many slices on each side, from 1 to {_MAX_DIMENSIONS}")
+    if not all(isinstance(dimension, Slice) for dimension in (*dstSlices, *srcSlices)):
+        raise misuse("each dimension of DataCopySlices is a Slice(start, end, stride, burstLen, shapeValue)")
     given, params, views = srcSlices[0].shapeValue != 0, {}, []
     for role, view, slices in (("dst", dst, dstSlices), ("src", src, srcSlices)):
         own = [view.storage.pitch, view.stored_rows, *[1] * _MAX_DIMENSIONS]

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from typing import Any, NoReturn
 
 from simulator.lang.recorder import active, misuse
 from simulator.lang.scalars import Scalar, Value, require_values
-from simulator.program import Branch, CoreKind, Section, Statement, Task
+from simulator.program import Branch, Section, Statement, Task
 
 MAX_TASK_SIZES = 4
 
@@ -18,9 +19,24 @@ def _block(kind: str) -> Iterator[list[Statement]]:
     recorder.close(scope)
 
 
-@contextmanager
-def when(condition: Value) -> Iterator[None]:
+class when(AbstractContextManager[None]):
     """Run the block where the condition is not zero."""
+
+    def __init__(self, condition: Value) -> None:
+        self._block = _branch(condition)
+
+    def __enter__(self) -> None:
+        self._block.__enter__()
+
+    def __exit__(self, *failure: Any) -> None:
+        self._block.__exit__(*failure)
+
+    def __bool__(self) -> NoReturn:
+        raise misuse("a branch is written `with when(...):`, not `if when(...):`")
+
+
+@contextmanager
+def _branch(condition: Value) -> Iterator[None]:
     require_values(condition)
     outer = active().scope
     with _block("branch") as body:
@@ -55,26 +71,17 @@ def otherwise() -> Iterator[None]:
     alternative.extend(body)
 
 
-def cube_cores() -> AbstractContextManager[None]:
-    """A block for the cube cores. They also run any instruction outside a section."""
-    return _section("cube")
-
-
-def vector_cores() -> AbstractContextManager[None]:
-    """A block for the vector cores. The buffers declared in a section give their room back when it ends."""
-    return _section("vector")
-
-
 @contextmanager
-def _section(kind: CoreKind) -> Iterator[None]:
+def vector_cores() -> Iterator[None]:
+    """A block for the vector cores; the rest is the cube cores'. Its buffers last until it ends."""
     recorder = active()
     if recorder.section is not None:
-        raise misuse(f"a section cannot be inside another (this is inside {recorder.section}_cores())")
-    recorder.section, addresses = kind, dict(recorder.next_address)
+        raise misuse("vector_cores() cannot be inside another")
+    recorder.section, addresses = "vector", dict(recorder.next_address)
     with _block("section") as body:
         yield
     recorder.section, recorder.next_address = None, addresses
-    recorder.scope.statements.append(Section(kind, body))
+    recorder.scope.statements.append(Section("vector", body))
 
 
 @contextmanager

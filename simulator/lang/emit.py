@@ -75,6 +75,9 @@ def emit_transfer(
         near = [route for route in routes if route[0] == src.space] or routes
         allowed = " or ".join(" to ".join(route) for route in near)
         raise _refusal(name, dst, "the route", f"{src.space} to {dst.space}", allowed)
+    atomic = params.get("atomic", 0)
+    if dst.space != "GM" and not (isinstance(atomic, int) and atomic == 0):
+        raise misuse(f"an atomic {name} adds to global memory only, not to {dst.space}")
     pipe = ROUTES[src.space, dst.space]
     action = Action.LOAD if src.space == "GM" else Action.STORE if dst.space == "GM" else Action.MOVE
     emit(name, action, pipe, {"dst": dst, "src": src}, params, **static)

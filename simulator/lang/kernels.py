@@ -1,10 +1,11 @@
 """Marking a function as a kernel, and recording it."""
 
+import inspect
 from collections.abc import Callable, Hashable
 from functools import update_wrapper
 from typing import Any
 
-from simulator.lang.recorder import active, recording
+from simulator.lang.recorder import active, misuse, recording
 from simulator.lang.scalars import Scalar
 from simulator.program import Program
 
@@ -25,13 +26,19 @@ class Kernel:
     """A function in the kernel language. Calling it with its static arguments gives the `Program`."""
 
     def __init__(self, function: Callable[..., None]) -> None:
+        if inspect.isgeneratorfunction(function):
+            raise misuse("a kernel cannot be a generator")
         update_wrapper(self, function)
         self._function = function
         self._programs: dict[Any, Program] = {}
 
     def __call__(self, *static: Hashable, **named: Hashable) -> Program:
         key = (static, tuple(named.items()))
-        if key not in self._programs:
+        try:
+            recorded = key in self._programs
+        except TypeError:
+            raise misuse("a kernel's static arguments must be hashable, as numbers and tuples are") from None
+        if not recorded:
             self._programs[key] = self._record(static, named)
         return self._programs[key]
 

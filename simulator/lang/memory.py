@@ -1,7 +1,7 @@
 """Tensors in global memory, buffers on a core, and views of both."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NoReturn
 
 from simulator.dtypes import ELEMENT_BYTES
 from simulator.lang.recorder import Scope, active, kernel_line, misuse
@@ -133,6 +133,9 @@ class View:
             row, col, rows, cols = col, row, cols, rows
         first_row, first_col = self.first_row + row, self.first_col + col
         return replace(self, first_row=first_row, first_col=first_col, stored_rows=rows, stored_cols=cols)
+
+    def __getitem__(self, _: object) -> NoReturn:
+        raise misuse("take part of a view with .at(row, col, rows, cols) or .flat(start, count)")
 
     def cut(self, rows: Value, cols: Value) -> "View":
         """The first `rows` by `cols` of this view."""

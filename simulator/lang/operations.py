@@ -1,5 +1,6 @@
 """Operations on views: copies, the cube's MMAD, fixpipe and vector arithmetic."""
 
+from simulator.dtypes import ELEMENT_BYTES
 from simulator.lang.emit import emit, emit_transfer, require_fixpipe_types, require_views
 from simulator.lang.memory import View
 from simulator.lang.recorder import misuse
@@ -54,6 +55,8 @@ def fill(dst: View, value: float = 0) -> None:
     require_views("fill", dst=dst)
     if dst.space not in ("L1", "UB"):
         raise misuse(f"fill works in L1 or UB, not {dst.space}")
+    if not isinstance(value, int | float) or not _holds(dst.dtype, value):
+        raise misuse(f"fill needs a plain number that {dst.dtype} holds, not {value!r}")
     emit("fill", Action.MOVE, "VECTOR" if dst.space == "UB" else "MTE2", {"dst": dst}, value=value)
 
 
@@ -78,6 +81,11 @@ def scalar_work(cycles: "Value | str") -> None:
         emit("scalar_work", Action.SCALAR, constant=cycles)
     else:
         emit("scalar_work", Action.SCALAR, params={"cycles": cycles})
+
+
+def _holds(dtype: str, value: float) -> bool:
+    limit = 2 ** (8 * ELEMENT_BYTES[dtype] - 1)
+    return not dtype.startswith("int") or bool(-limit <= value < limit)
 
 
 def _vector(name: str, dst: View, **sources: View) -> None:

@@ -1,5 +1,7 @@
 """The vendor's calls: what they move, that they take time, and their rules."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
@@ -19,7 +21,7 @@ def moving(call, source, target, *, room=SIZE, shift=0):
     def body(s):
         x, y = tw.input_tensor("X", 1, SIZE, "fp16"), tw.output_tensor("Y", 1, room, "fp16")
         local = target if source == "GM" else source
-        with tw.vector_cores() if local == "UB" else tw.cube_cores():
+        with tw.vector_cores() if local == "UB" else nullcontext():
             src = x if source == "GM" else tw.buffer(source, 1, SIZE, "fp16", layout="ND")[0]
             zeros = tw.buffer(local, 1, room, "fp16", layout="ND", name="target")[0]
             with tw.when(tw.core_id() == 0):
@@ -119,6 +121,20 @@ def test_a_call_moves_the_right_elements_and_takes_time(name):
     np.testing.assert_array_equal(execute(moving(work, source, target), X=X[None])["Y"][0], placed(*runs))
     again = moving(lambda dst, src: [work(dst, src) for _ in range(8)], source, target)
     assert time_us(again) > time_us(moving(work, source, target))
+
+
+def test_slices_without_shapes_take_them_from_the_tensors():
+    def body(s):
+        x, y = tw.input_tensor("X", 6, 40, "fp16"), tw.output_tensor("Y", 2, 16, "fp16")
+        with tw.vector_cores():
+            rows = tw.buffer("UB", 2, 16, "fp16")[0]
+            with tw.when(tw.core_id() == 0):
+                whole = [Slice(0, 15, 0, 1, 0), Slice(0, 1, 0, 1, 0)]
+                c.DataCopySlices(rows, x, whole, [Slice(5, 20, 0, 1, 0), Slice(1, 4, 2, 1, 0)])
+                tw.copy(y, rows)
+
+    x = counting(6, 40)
+    np.testing.assert_array_equal(execute(body, X=x)["Y"], x[1::3, 5:21])
 
 
 def test_padding_takes_its_value():

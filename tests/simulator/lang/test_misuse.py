@@ -31,6 +31,37 @@ def python_if(s):
 
 
 @wrong
+def when_as_a_condition(s):
+    """not `if when(...):`"""
+    if tw.when(s.n > 1):  # here
+        tw.barrier()
+
+
+@wrong
+def sliced_view(s):
+    """take part of a view with .at("""
+    tw.fill(tile("L1")[0:4])  # here
+
+
+@wrong
+def atomic_on_a_core(s):
+    """adds to global memory only, not to L0A"""
+    tw.copy(tile("L0A"), tile("L1"), atomic=1)  # here
+
+
+@wrong
+def fill_out_of_range(s):
+    """that int8 holds, not 300"""
+    tw.fill(tile("L1", "int8"), 300)  # here
+
+
+@wrong
+def list_as_a_static_argument(s):
+    """must be hashable"""
+    tw.kernel(python_if)([1])  # here
+
+
+@wrong
 def python_range(s):
     """use loop()"""
     range(s.n)  # here
