@@ -30,3 +30,18 @@ class Timing:
     #: Bytes reserved per core in each on-chip memory (`L1`, `L0A`, `L0B`, `L0C`, `BT`, `FB`, `UB`).
     buffer_bytes: dict[str, int]
     instructions: int
+
+
+@dataclass(frozen=True)
+class StageTime:
+    """Simulated figures of one stage on one kind of core. They include the stages inside it."""
+
+    module: str
+    function: str
+    #: cube or vector.
+    kind: str
+    #: The cores that ran it, and their calls in all.
+    cores: int
+    calls: int
+    #: By pipe, on the mean one of those cores. Pipes overlap, so stages do not add up to the kernel's time.
+    busy_us: dict[str, float]

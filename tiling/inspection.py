@@ -6,6 +6,7 @@ from enum import StrEnum, auto
 from pydantic import BaseModel
 
 from simulator.program import Instruction, Launch, walk
+from simulator.timing import StageTime
 from tiling.workload import Shape
 
 
@@ -16,25 +17,13 @@ class Part(StrEnum):
     PRINTF = auto()
 
 
-class StageRow(BaseModel):
-    """One stage on one kind of core, with the stages inside it."""
-
-    module: str
-    function: str
-    kind: str
-    cores: int
-    calls: int
-    #: Simulated, by pipe, on the mean one of those cores.
-    busy_us: dict[str, float]
-
-
 class Inspection(BaseModel):
     """A part that was not asked for is null."""
 
     program: str | None = None
     #: By name, the (condition, answer) pairs that select each path.
     paths: dict[str, list[tuple[str, bool]]] | None = None
-    stages: list[StageRow] | None = None
+    stages: list[StageTime] | None = None
     printf: str | None = None
 
 
@@ -48,8 +37,7 @@ def inspect(shape: Shape, launch: Launch, parts: Collection[Part], cores: Sequen
     if Part.PATHS in parts:
         found.paths = launch.program.paths()
     if Part.STAGES in parts:
-        times = stage_times(launch, target.chip, target.cache, cores=cores)
-        found.stages = [StageRow(**vars(stage)) for stage in times]
+        found.stages = stage_times(launch, target.chip, target.cache, cores=cores)
     if Part.PRINTF in parts:
         found.printf = _printed(shape, launch)
     return found

@@ -2,7 +2,8 @@
 
 import sys
 
-from tiling.inspection import Inspection, StageRow
+from simulator.timing import StageTime
+from tiling.inspection import Inspection
 from tiling.simulation import SimulateError, SimulateReport, SimulateResult
 from tiling.wording import byte_size, plural
 
@@ -80,7 +81,7 @@ def _print_inspection(found: Inspection) -> None:
         print(found.printf or "The kernel prints nothing.\n")
 
 
-def _print_stages(stages: list[StageRow]) -> None:
+def _print_stages(stages: list[StageTime]) -> None:
     from app.cli.tables import plain_console, print_table
     from simulator.debug.trace import TRACKS
 

@@ -2,8 +2,9 @@
 
 from simulator.debug.hooks import Handler, Rectangle, StageCall, run_hooks
 from simulator.debug.printf import decode_printf, printf_buffers
-from simulator.debug.stages import StageTime, stage_times
+from simulator.debug.stages import stage_times
 from simulator.debug.trace import write_trace
+from simulator.timing import StageTime
 
 __all__ = [
     "Handler",

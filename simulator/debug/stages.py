@@ -7,22 +7,7 @@ from dataclasses import dataclass, field
 from simulator.chips import Chip
 from simulator.debug.hooks import Handler, StageCall, run_hooks
 from simulator.program import Launch
-from simulator.timing import CacheState
-
-
-@dataclass(frozen=True)
-class StageTime:
-    """Simulated figures of one stage on one kind of core. They include the stages inside it."""
-
-    module: str
-    function: str
-    #: cube or vector.
-    kind: str
-    #: The cores that ran it, and their calls in all.
-    cores: int
-    calls: int
-    #: By pipe, on the mean one of those cores. Pipes overlap, so stages do not add up to the kernel's time.
-    busy_us: dict[str, float]
+from simulator.timing import CacheState, StageTime
 
 
 @dataclass

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 
 #: A pipe that is busy for this share of the time is what the others wait for.
 _BOUNDING_SHARE = 0.7
-#: Reads through L1 reach about three quarters of the memory's rated bandwidth at best.
-_SATURATED_SHARE = 0.65
+#: Of the rate that the memory sustains into L1.
+_SATURATED_SHARE = 0.85
 _WORTH_SAYING = 0.02
 
 
@@ -49,8 +49,8 @@ def _memory(figures: Explanation, timing: Timing, chip: Chip) -> str | None:
         return None
     gb_per_s = timing.memory_bytes / (timing.time_us - timing.launch_us) / 1e3
     rate = f"{gb_per_s:,.0f} of its rated {chip.memory_gb_per_s:,} GB/s"
-    if gb_per_s >= _SATURATED_SHARE * chip.memory_gb_per_s:
-        return f"Device memory is near its limit, at {rate}."
+    if gb_per_s >= _SATURATED_SHARE * chip.sustained_rates.nd_to_nz:
+        return f"Device memory is near the most that it sustains, at {rate}."
     return f"Device memory runs at only {rate}: the limit is L2, or the rate at which each core can load."
 
 
