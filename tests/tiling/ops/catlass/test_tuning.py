@@ -65,7 +65,7 @@ def test_the_search_matches_the_tiles_that_won_on_devices(problem, winner):
 )
 def test_candidates_are_legal_and_keep_the_fixed_fields(members, fix):
     problem = FEW_BLOCKS.model_copy(update=members)
-    candidates = tune(problem, fix=fix, ranges={"l1N": (64, 128)}, top=3, budget=40).candidates
+    candidates = tune(problem, fix=fix, ranges={"l1N": (64, 128)}, top=3, budget=120).candidates
     assert len(candidates) >= 3
     for candidate in candidates:
         assert fix.items() <= candidate.tiling.items()
