@@ -4,6 +4,8 @@ import logging
 import threading
 from collections.abc import Callable
 
+from sqlalchemy.exc import OperationalError
+
 from app.jobs.dispatch import Dispatcher, Finished
 from app.jobs.job import ActiveJob
 from app.jobs.work import Work
@@ -84,13 +86,18 @@ class Runner:
         return job.report() if job else self.records.report(job_id) or TuneReport(results=[])
 
     def _run(self, ready: Callable[[float], bool]) -> None:
+        logged = None
         while not self._stopping.is_set():
             try:
                 if ready(_PAUSE_SECONDS):
                     self._step()
+                logged = None
             except Exception as error:
                 # The database or the cluster may come back, and a task that was not stored is run again.
-                log.error("Jobs are waiting: %s", error, exc_info=not isinstance(error, TilewrightError))
+                outage = isinstance(error, OperationalError | TilewrightError)
+                if (cause := str(error).partition("\n")[0]) != logged:
+                    log.error("Jobs are waiting: %s", cause, exc_info=not outage)
+                logged = cause
                 self._stopping.wait(_PAUSE_SECONDS)
 
     def _step(self) -> None:

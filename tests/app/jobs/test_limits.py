@@ -1,6 +1,7 @@
 import time
 
 import pytest
+from sqlalchemy.exc import OperationalError
 
 from app.jobs import helpers, runner
 from app.jobs.work import Work
@@ -8,6 +9,7 @@ from app.jobs.workers import BusyError, ProcessWorkers
 from app.store import open_store
 from simulator import get_chip
 from simulator.errors import LimitError
+from tests.app.serving import wait_for
 from tiling.problem import Problem, Target
 from tiling.search import Settings
 from tiling.workload import Shape, Workload
@@ -49,6 +51,24 @@ def test_a_job_that_cannot_resume_fails_and_the_service_starts(database):
         queue.start(lambda _: True)
         queue.stop()
         assert "910Z" in queue.records.get(job_id).error
+
+
+def test_a_job_outlasts_an_outage_of_the_database(database, monkeypatch, caplog):
+    with open_store(database) as store:
+        queue = runner.Runner(store, ProcessWorkers(1))
+        job_id, end, outages = queue.submit("", work(), "", None), queue.records.end, [1, 2]
+
+        def unreliable(*arguments):
+            if outages:
+                raise OperationalError("UPDATE", None, OSError(f"connection lost\nattempt {outages.pop()}"))
+            end(*arguments)
+
+        monkeypatch.setattr(queue.records, "end", unreliable)
+        queue.start(lambda _: True)
+        wait_for(lambda: queue.records.get(job_id).status == "done")
+        queue.stop()
+    [logged] = [record for record in caplog.records if record.levelname == "ERROR"]
+    assert logged.getMessage().endswith("connection lost")
 
 
 def test_work_past_the_time_limit_is_stopped():
