@@ -15,7 +15,7 @@ from tiling.simulation import simulate_shape
 from tiling.workload import Shape, Workload
 from tiling.workloads import WorkloadOptions, read_upload
 
-RAGGED = "512x2048x1376"
+RAGGED = "16x2048x1376"
 MODEL = {
     "model_type": "llama",
     "hidden_size": 768,
@@ -31,14 +31,14 @@ def workload(text, **given):
 
 
 def test_padding_a_ragged_k_wins_and_says_why_and_what_it_costs():
-    read = workload("m,n,k,count,trans_b\n512,2048,1376,10,1\n")
+    read = workload("m,n,k,count,trans_b\n16,2048,1376,10,1\n")
     (advice,) = advise(read).results
     best, shape = advice.best, read.shapes[0]
     assert best.kind == "pad_k"
     assert best.problem.k % 128 == 0
     assert best.time_us == simulate_shape(Shape(best.problem, shape.target)).time_us
     assert best.saved_us == pytest.approx(10 * (simulate_shape(shape).time_us - best.time_us))
-    assert best.extra_bytes == (best.problem.k - 1376) * (512 + 2048) * 2
+    assert best.extra_bytes == (best.problem.k - 1376) * (16 + 2048) * 2
     assert best.speedup_range[0] <= best.speedup <= best.speedup_range[1]
     assert best.speedup_range[0] < best.speedup_range[1]
     assert "rewrite of A (rows of 2,752 bytes) and B" in best.cause
@@ -54,7 +54,7 @@ def test_shapes_are_ranked_by_time_saved_and_one_at_its_limit_is_told_so():
 
 
 def test_a_decode_shape_that_streams_its_weight_is_told_to_be_at_the_memory_limit():
-    (advice,) = advise(workload("1x6400x5120", trans_b=True, format_b="NZ")).results
+    (advice,) = advise(workload("1x65536x8192", trans_b=True, format_b="NZ")).results
     assert (advice.limit, advice.standing) == ("memory", "at the memory limit")
 
 
