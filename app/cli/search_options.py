@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
-from tiling.errors import InputError
 from tiling.search.settings import DEFAULT_BUDGET, DEFAULT_MARGIN, MAX_BUDGET, MAX_TOP, Settings
 from tiling.typed import read_assignments, read_ranges
 
@@ -72,4 +71,4 @@ class SearchOptions:
             )
         except ValidationError as error:
             fault = error.errors()[0]
-            raise InputError(f"{fault['loc'][0]}: {fault['msg']}") from None
+            raise typer.BadParameter(f"{fault['loc'][0]}: {fault['msg']}") from None

@@ -1,5 +1,6 @@
 """Whether a gain depends on the cache state, or on the exact values of the fitted constants."""
 
+import math
 from collections.abc import Iterator
 from functools import cache
 from typing import Any, get_args
@@ -8,6 +9,9 @@ from simulator.timing import CacheState
 from tiling.problem import Target
 from tiling.search.scoring import Case
 
+#: The engine's shortcut can be 2% off on either side, so a closer result than this is simulated in full.
+_CLEAR = 1.04
+
 
 class Robustness:
     """A problem under both cache states, on the chip and on each of its perturbed copies."""
@@ -15,11 +19,16 @@ class Robustness:
     def __init__(self, case: Case) -> None:
         chips, cann = [case.target.chip, *case.target.chip.perturbed()], case.target.cann
         self._targets = [Target(chip, cann, state) for chip in chips for state in get_args(CacheState)]
-        self._time_us = cache(lambda tiling, target: case.time_us(tiling, target=target, quick=True))
+        self._time_us = cache(lambda tiling, target, quick: case.time_us(tiling, target=target, quick=quick))
 
     def speedups(self, tiling: Any) -> Iterator[float]:
         """Lazily, so that the first loss ends the test."""
-        return (self._time_us(None, target) / self._time_us(tiling, target) for target in self._targets)
+        for target in self._targets:
+            speedup = self._speedup(tiling, target, quick=True)
+            yield speedup if abs(math.log(speedup)) > math.log(_CLEAR) else self._speedup(tiling, target)
 
     def no_slower(self, tiling: Any) -> bool:
         return all(speedup >= 1 for speedup in self.speedups(tiling))
+
+    def _speedup(self, tiling: Any, target: Target, quick: bool = False) -> float:
+        return self._time_us(None, target, quick) / self._time_us(tiling, target, quick)

@@ -1,6 +1,9 @@
 """Run one task: search, rescore the finalists in full, and give each problem its verdict."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, takewhile
 from typing import Any
 
 import simulator
@@ -18,6 +21,10 @@ from tiling.search.tasks import Member, Task
 
 #: Candidates kept for a trial on a device, unless more are asked for.
 _FINALISTS = 4
+#: Tilings tried in turn until the gain of one is robust.
+_CONTENDERS = 12
+#: Devices differ by this much from run to run, so times this close are a tie.
+_TIE = 1.004
 #: A default this close to the roofline ends the search before it starts.
 _AT_THE_LIMIT = 0.03
 
@@ -62,31 +69,41 @@ class _Tuning:
         if self.task.installed is not None:
             return [self._result(i, "keep_default", reasons.INSTALLED, self.default) for i in self._members()]
         scorer = Scorer(self.cases, self.settings)
-        finalists = self._finalists(scorer)
+        ranked, count = self._search(scorer), max(self.settings.top, _FINALISTS)
+        finalists = sorted(map(self._rescore, ranked[:count]), key=lambda s: scorer.mean(s.times))
         if not finalists and not scorer.default_allowed:
             raise UnsupportedError(reasons.nothing_within_limits(scorer))
         gaining = [finalist for finalist in finalists if self._gains(finalist)]
-        results = self._gain(gaining) if gaining else self._no_gain(scorer, finalists)
+        if gaining:
+            reserves = takewhile(self._gains, map(self._rescore, ranked[count:]))
+            robust = self._robust(scorer, chain(gaining, reserves))
+            finalists += [robust] if robust and robust not in finalists else []
+            finalists.sort(key=lambda s: scorer.mean(s.times))
+            results = self._gain(robust or gaining[0], robust is not None)
+        else:
+            results = self._no_gain(scorer, finalists)
         for index, result in enumerate(results):
             result.candidates = [self._candidate(index, finalist) for finalist in finalists]
             result.progress = scorer.progress
             result.notes += reasons.search_notes(scorer, self.cases[index], bool(finalists))
         return results
 
+    @cached_property
+    def tests(self) -> list[Robustness]:
+        return [Robustness(case) for case in self.cases]
+
     def _members(self) -> range:
         return range(len(self.cases))
 
-    def _finalists(self, scorer: Scorer) -> list[_Scored]:
+    def _search(self, scorer: Scorer) -> list[Any]:
+        """The best tiling of each of the best structures, the fastest first."""
         limit = scorer.mean([roofline(case.problem, case.target).time_us for case in self.cases])
         at_limit = scorer.mean(self.default.times) < limit * (1 + min(self.settings.margin, _AT_THE_LIMIT))
         if at_limit and scorer.default_allowed and self.settings.top == 1:
             return []
         search = Search(scorer)
         search.run()
-        best = search.best(max(self.settings.top, _FINALISTS))
-        return sorted(
-            (self._rescore(structure.tiling) for structure in best), key=lambda s: scorer.mean(s.times)
-        )
+        return [structure.tiling for structure in search.best(max(self.settings.top, _CONTENDERS))]
 
     def _rescore(self, tiling: Any) -> _Scored:
         return _Scored(tiling, [case.time_us(tiling) for case in self.cases])
@@ -101,19 +118,29 @@ class _Tuning:
     def _counts(self, speedup: float) -> bool:
         return speedup > 1 and speedup >= 1 + self.settings.margin
 
-    def _gain(self, gaining: list[_Scored]) -> list[TuneResult]:
-        """Choose the fastest tiling whose gain is robust. If none is, the fastest is only a candidate."""
-        tests = [Robustness(case) for case in self.cases]
-        robust = next((s for s in gaining if all(test.no_slower(s.tiling) for test in tests)), None)
-        best, results = robust or gaining[0], []
+    def _robust(self, scorer: Scorer, gaining: Iterable[_Scored]) -> _Scored | None:
+        """The fastest tiling whose gain is robust. A tie goes to the one with the best worst case."""
+        tied: list[_Scored] = []
+        for scored in gaining:
+            if tied and scorer.mean(scored.times) > _TIE * scorer.mean(tied[0].times):
+                break
+            if all(test.no_slower(scored.tiling) for test in self.tests):
+                tied.append(scored)
+            if len(tied) == _FINALISTS:
+                break
+        return max(tied, key=lambda s: min(min(test.speedups(s.tiling)) for test in self.tests), default=None)
+
+    def _gain(self, best: _Scored, robust: bool) -> list[TuneResult]:
+        """A gain that is not robust is only a candidate for a device."""
+        results = []
         for index, speedup in enumerate(self._speedups(best)):
             if not self._counts(speedup):
-                result = self._result(index, "keep_default", reasons.shares_a_gain(robust is not None), best)
+                result = self._result(index, "keep_default", reasons.shares_a_gain(robust), best)
             elif robust:
                 result = self._result(index, "faster", reasons.faster(speedup), best)
             else:
                 result = self._result(index, "uncertain", reasons.NOT_ROBUST, best)
-            spread = [speedup, *tests[index].speedups(best.tiling)]
+            spread = [speedup, *self.tests[index].speedups(best.tiling)]
             result.speedup_range = min(spread), max(spread)
             results.append(result)
         return results

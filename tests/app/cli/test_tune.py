@@ -45,7 +45,6 @@ def test_the_number_of_workers_changes_nothing(tilewright):
     ("arguments", "message"),
     [
         (["--fix", "baseM"], "expected name=value"),
-        (["--margin", "nan"], "margin"),
         (["--out", "taken"], "cannot write to the folder taken: it is a file"),
         (["--format-b", "NZ"], "NZ weights with N = 1"),
     ],
@@ -54,6 +53,10 @@ def test_refusals(tilewright, tmp_path, arguments, message):
     (tmp_path / "taken").touch()
     done = tilewright("tune", "64x1x64", "--chip", "910B3", *arguments, status=1)
     assert message in done.stdout + done.stderr
+
+
+def test_a_margin_that_is_no_number_is_wrong_usage(tilewright):
+    assert "margin" in tilewright("tune", "64x64x64", "--chip", "910B3", "--margin", "nan", status=2).stderr
 
 
 def stored(database):
