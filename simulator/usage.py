@@ -14,6 +14,7 @@ class CoreUsage:
     """Simulated microseconds, from the cores' start."""
 
     end_us: float
+    #: Unlike the profiler's figure, the fixpipe's leaves out its waits under the unit flag.
     busy_us: dict[str, float]
     #: With nothing to do but wait for a partner's signal.
     held_us: float
@@ -35,7 +36,10 @@ def usage(launch: Launch, chip: Chip, cache: CacheState, max_instructions: int =
     cores = [
         CoreUsage(
             end_us=float(core.ended) / mhz,
-            busy_us={pipe: float(core.counters[number]) / mhz for number, pipe in enumerate(PIPES)},
+            busy_us={
+                pipe: float(core.counters[number] - core.fixpipe_waits * (pipe == "FIXP")) / mhz
+                for number, pipe in enumerate(PIPES)
+            },
             held_us=float(core.held) / mhz,
             tiles=int(core.tiles),
             mmads=int(core.mmads),

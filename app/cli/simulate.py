@@ -53,9 +53,7 @@ class InsideOptions:
     ] = None
     show: Annotated[
         list[Part] | None,
-        _option(
-            "The recorded program, its paths, the time of each stage, or what it prints. May be repeated."
-        ),
+        _option("`program`, `paths`, `stages` or `printf`. May be repeated.", metavar="PART"),
     ] = None
     trace: Annotated[
         Path | None,

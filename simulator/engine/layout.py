@@ -94,6 +94,8 @@ CORE = _record(
     # Tiles written out of L0C, and cycles with nothing to do but wait for a partner's signal.
     tiles=np.int64,
     held=np.float64,
+    # The part of the fixpipe's busy cycles in which it only waits for the cube.
+    fixpipe_waits=np.float64,
     mmad_starts=(np.float64, MMAD_RING),
     task=np.int64,
     task_began=np.float64,

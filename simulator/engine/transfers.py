@@ -112,6 +112,7 @@ def store(
         end = max(end, machine.memory_free)
     if unit_flag:
         src.drained = end
+        core.fixpipe_waits += alone - cycles - issued
     else:
         src.free = max(src.free, end)
     core.started, core.ended, core.free[pipe] = start, end, end

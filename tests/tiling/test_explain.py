@@ -42,12 +42,18 @@ def test_the_breakdown_adds_up_to_the_simulated_time(sizes):
 
 def test_waves_and_rereads_are_counted():
     result = simulate_shape(shape(2048, 2048, 4096))
-    assert result.explanation.sentences[0].startswith("Bound by the cube")
     assert "128 tiles in 7 waves; the last wave fills 8 of the 20 cores" in said(result)
     assert "It reads 384.0 MiB, 12.0 times the size of A and B" in said(result)
     assert result.explanation.reread_bytes == 352 * 2**20
     assert "idle" not in said(result)
     assert "Padding" not in said(result)
+
+
+def test_fp32_is_bound_by_the_cube_and_not_by_the_fixpipe_that_waits_for_it():
+    fp32 = replace(shape(1, 1, 1, l1K=128, l0K=32), problem=Problem(m=2560, n=2048, k=2048, dtype="fp32"))
+    figures = simulate_shape(fp32).explanation
+    assert figures.sentences[0].startswith("Bound by the cube")
+    assert 0 < figures.busy_us["aic_fixpipe"] < figures.busy_us["aic_mac"] / 10
 
 
 def test_a_thin_problem_is_bound_by_loads_with_idle_cores_and_padding():
