@@ -17,7 +17,7 @@ from app.web.workload_form import TuneForm, form_page
 from simulator import Chip
 from tiling.registry import tunable_ops
 from tiling.results import TuneReport, Verdict
-from tiling.totals import ranked
+from tiling.totals import ranked, reaches_with_time
 
 _RECENT_JOBS = 5
 
@@ -52,6 +52,7 @@ def job_page(
     job, report = summary(service, id), service.runner.report(id)
     wanted = ranked(result for result in report.results if verdict in (None, result.verdict))
     start, ops = page_start(page, len(wanted)), {op.name: op for op in tunable_ops()}
+    totals = report.totals
     gains = [result for result in report.results if result.verdict == "faster" and result.reach != "no"]
     return render(
         request,
@@ -59,7 +60,8 @@ def job_page(
         job=job,
         unfinished=job.status in UNFINISHED,
         report=report,
-        totals=report.totals,
+        totals=totals,
+        reaches=reaches_with_time(totals),
         targets=list(dict.fromkeys(result.target_text for result in report.results)),
         verdicts=Counter(result.verdict for result in report.results),
         verdict=verdict,

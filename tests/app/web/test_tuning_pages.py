@@ -203,7 +203,7 @@ def test_advice_agrees_with_the_api_and_draws_a_sweep(page, server):
     question = {"chip": "910B3", "workload": "2048x2048x1001"}
     best = server.api.post("/advise", json=question).json()["results"][0]["alternatives"][0]
     shape, change, gain, *_ = cells(page, "#gains tbody tr")[0]
-    assert shape.startswith(shown(2048, 2048, 1001)) and gain == f"{best['speedup']:.2f}x"
+    assert shape.startswith(shown(2048, 2048, 1001)) and gain.startswith(f"{best['speedup']:.2f}x")
     assert best["change"].lower() in change.lower()
     expect(page.locator("#settled")).to_contain_text(shown(4096, 4096, 4096))
     press(page, "Sweep K")
