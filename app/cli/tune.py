@@ -1,6 +1,5 @@
 """`tilewright tune`: search, report, and write the results and the bank."""
 
-import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,6 +86,7 @@ def _search(planned: "Plan", run: RunOptions) -> tuple["TuneReport", bool]:
 
     from app.cli.engine import prepare_engine
     from app.jobs.local import run_tasks
+    from app.jobs.workers import usable_cores
     from app.store import open_store
 
     finished: dict[str, list[TuneResult]] = {}
@@ -101,7 +101,7 @@ def _search(planned: "Plan", run: RunOptions) -> tuple["TuneReport", bool]:
             prepare_engine()
             with bar:
                 counter = bar.add_task("Tuning", total=len(planned.tasks))
-                workers = run.workers or _usable_cores()
+                workers = run.workers or usable_cores()
                 for task, results in run_tasks(
                     planned.tasks, store, workers=workers, scheduler=run.scheduler
                 ):
@@ -121,7 +121,3 @@ def _search(planned: "Plan", run: RunOptions) -> tuple["TuneReport", bool]:
 
 def _exportable(result: "TuneResult") -> bool:
     return result.verdict == "faster" and result.reach != "no" and not (result.best and result.best.paste)
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -9,6 +9,8 @@ from simulator.timing import CacheState
 from tiling.problem import Target
 from tiling.search.scoring import Case
 
+#: A device's median spread from run to run. Two tilings at the memory limit differ by less, either way.
+TIE = 1.004
 #: The engine's shortcut can be 2% off on either side, so a closer result than this is simulated in full.
 _CLEAR = 1.04
 
@@ -28,7 +30,7 @@ class Robustness:
             yield speedup if abs(math.log(speedup)) > math.log(_CLEAR) else self._speedup(tiling, target)
 
     def no_slower(self, tiling: Any) -> bool:
-        return all(speedup >= 1 for speedup in self.speedups(tiling))
+        return all(speedup * TIE >= 1 for speedup in self.speedups(tiling))
 
     def _speedup(self, tiling: Any, target: Target, quick: bool = False) -> float:
         return self._time_us(None, target, quick) / self._time_us(tiling, target, quick)

@@ -14,7 +14,7 @@ from tiling.registry import create_tiling, get_op
 from tiling.results import Candidate, TuneResult, Verdict
 from tiling.roofline import roofline
 from tiling.search import reasons
-from tiling.search.robustness import Robustness
+from tiling.search.robustness import TIE, Robustness
 from tiling.search.scoring import Case, Scorer
 from tiling.search.strategy import Search
 from tiling.search.tasks import Member, Task
@@ -23,8 +23,6 @@ from tiling.search.tasks import Member, Task
 _FINALISTS = 4
 #: Tilings tried in turn until the gain of one is robust.
 _CONTENDERS = 12
-#: Devices differ by this much from run to run, so times this close are a tie.
-_TIE = 1.004
 #: A default this close to the roofline ends the search before it starts.
 _AT_THE_LIMIT = 0.03
 
@@ -122,7 +120,7 @@ class _Tuning:
         """The fastest tiling whose gain is robust. A tie goes to the one with the best worst case."""
         tied: list[_Scored] = []
         for scored in gaining:
-            if tied and scorer.mean(scored.times) > _TIE * scorer.mean(tied[0].times):
+            if tied and scorer.mean(scored.times) > TIE * scorer.mean(tied[0].times):
                 break
             if all(test.no_slower(scored.tiling) for test in self.tests):
                 tied.append(scored)
