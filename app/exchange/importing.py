@@ -1,6 +1,7 @@
 """Reading banks, results.json and plain JSON exports into the registry."""
 
 import codecs
+import reprlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -74,7 +75,10 @@ def _items(file: Path, store: Store, chip: str | None) -> Iterator[_Item]:
 
 def _members(document: dict[str, Any], file: Path) -> Iterator[_Item]:
     if (version := document.get("format_version", _FORMAT_VERSION)) != _FORMAT_VERSION:
-        raise InputError(f"{file} has format_version {str(version)[:20]}, and needs a newer Tilewright")
+        raise InputError(
+            f"{file} has format_version {reprlib.repr(version)}, and this release reads {_FORMAT_VERSION}: "
+            "a later format needs a newer Tilewright"
+        )
     name = "results" if "results" in document else "tilings"
     if not isinstance(document.get(name), list):
         raise InputError(
