@@ -1,4 +1,4 @@
-"""Speed against ZigZag and SCALE-Sim, in CPU time on one core. They model other hardware: only speed compares.
+"""CPU time on one core against ZigZag and SCALE-Sim. They model other hardware, so only speed compares.
 
 uv venv /tmp/peers && uv pip install --python /tmp/peers zigzag-dse scalesim 'numpy==2.2.*'
 python benchmarks/peers.py /tmp/peers/bin/python

@@ -1,17 +1,20 @@
 """The quality of the search, on our own simulator: it says nothing of how well the simulator fits a device.
 
-python benchmarks/search.py quality [SHAPES]       against enumeration, on 60 shapes unless given
-python benchmarks/search.py strategies [SHAPES]    samplers, budgets, random search and enumeration
+python benchmarks/search.py quality [SHAPES [MULTIPLE]]   against enumeration, or 200 times the budget
+python benchmarks/search.py strategies [SHAPES]           samplers, budgets, random search and enumeration
 """
 
 import random
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from statistics import fmean, geometric_mean
 
 from harness import state, task_for
 
 import simulator
+from app.jobs.workers import usable_cores
 from tiling.problem import Problem, Target
 from tiling.registry import tunable_ops
 from tiling.search.scoring import Scorer
@@ -63,23 +66,23 @@ def search_with(shape, strategy, **settings):
     return best, time.process_time() - start, search.scorer.remaining > 0
 
 
-def reference(shape):
-    """Every tiling that no lower bound rules out or, if they are too many, 200 times the budget."""
-    return search_with(shape, Search.exhaust, budget=200 * DEFAULT_BUDGET)
+def compared(shape, multiple):
+    """The search against every tiling that no lower bound rules out, up to a multiple of its budget."""
+    best, _, complete = search_with(shape, Search.exhaust, budget=multiple * DEFAULT_BUDGET)
+    return 100 * min(1, best / search_with(shape, Search.run)[0]), complete
 
 
-def quality(count):
-    shares, enumerated = [], 0
-    for shape in varied_shapes(count):
-        (best, _, complete), (found, seconds, _) = reference(shape), search_with(shape, Search.run)
-        shares.append(100 * min(1, best / found))
-        enumerated += complete
-        op, problem, target = shape
-        print(
-            f"  {op} {problem} {target.chip.name} {target.cache}: {shares[-1]:.1f}% in {seconds:.2f} s",
-            flush=True,
-        )
-    detail = f"{enumerated} of {count} spaces enumerated to the end"
+def quality(count=60, multiple=200):
+    shapes, shares, enumerated = list(varied_shapes(count)), [], 0
+    simulator.prepare()
+    with ProcessPoolExecutor(usable_cores()) as pool:
+        outcomes = pool.map(partial(compared, multiple=multiple), shapes)
+        for (op, problem, target), (share, complete) in zip(shapes, outcomes, strict=True):
+            shares.append(share)
+            enumerated += complete
+            where = f"{op} {problem} {target.chip.name} {target.cache}"
+            print(f"  {where}: {share:.1f}%{', enumerated' * complete}", flush=True)
+    detail = f"{enumerated} of {count} spaces enumerated; the others got {multiple} times the budget"
     state("simulated search quality, geometric mean, %", geometric_mean(shares), at_least=99.5, detail=detail)
     state("simulated search quality, worst shape, %", min(shares), at_least=97)
 
@@ -113,10 +116,12 @@ def in_order(seconds):
     return strategy
 
 
-def strategies(count):
+def strategies(count=60):
     from optuna.samplers import NSGAIISampler, RandomSampler
 
     rows, times = {}, {}
+    for shape in varied_shapes(12):  # Kernels are recorded once, which no strategy should pay for.
+        search_with(shape, Search.run, budget=40)
     for shape in varied_shapes(count):
         runs = {"Optuna, TPE (the default)": search_with(shape, Search.run)}
         seconds = runs["Optuna, TPE (the default)"][1]
@@ -139,4 +144,4 @@ def strategies(count):
 
 if __name__ == "__main__":
     command = {"quality": quality, "strategies": strategies}.get("".join(sys.argv[1:2]))
-    command(int(sys.argv[2]) if sys.argv[2:] else 60) if command else sys.exit(__doc__)
+    command(*map(int, sys.argv[2:])) if command else sys.exit(__doc__)

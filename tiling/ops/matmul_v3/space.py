@@ -28,8 +28,8 @@ _MMAD_DEPTH_BYTES = (2048, 1024, 512, 256, 128, 64)
 _SHORTEST_PANEL_BYTES = 512
 _SMALLEST_L2_TILE = 4
 _SHORTEST_K = {Variant.SINGLE_CORE_SPLIT_K: 8192, Variant.DETERMINISTIC_SPLIT_K: 1000}
-#: The default's three patterns, and the two that only the vendor's banks hold.
-_SINGLE_CORE_PATTERNS = (MK33, MK24, MK14, Pattern(6, 6, 1, 1, 3, 3, 1), Pattern(4, 8, 1, 2, 2, 2, 1))
+#: Patterns that no device timing covers. The vendor's banks hold them, but only for 16-bit types.
+_SHIPPED_PATTERNS = (Pattern(6, 6, 1, 1, 3, 3, 1), Pattern(4, 8, 1, 2, 2, 2, 1))
 
 _UNALIGNED_K = (
     "K is unaligned, so only split-K tilings were searched: a base-variant record would give wrong sums "
@@ -183,7 +183,8 @@ def _single_core(problem: Problem, chip: Chip) -> Family[Tiling]:
 
     units = [row_unit] if problem.trans_a else [16, 128]
     heights = {round_up(ceil_div(problem.m, down), unit) for down in range(1, cores + 1) for unit in units}
-    structure = {"pattern": _SINGLE_CORE_PATTERNS, "singleCoreM": sorted(h for h in heights if h >= 64)}
+    patterns = (MK33, MK24, MK14, *(_SHIPPED_PATTERNS if problem.element_bytes == 2 else ()))
+    structure = {"pattern": patterns, "singleCoreM": sorted(h for h in heights if h >= 64)}
     return Family(build, structure, {"l2IterateOrder": (0, 1)}, least_us)
 
 
