@@ -1,0 +1,87 @@
+"""The figures of docs/accuracy.md, held against regression. CI cross-validates too: .ci/cross_validate.py."""
+
+import csv
+from statistics import median
+
+import numpy as np
+import pytest
+
+import simulator
+from tiling.accuracy.cases import prepare_cases, simulate_cases
+from tiling.accuracy.validation import validate
+from tiling.banks import read_bank
+from tiling.banks.scoring import default_time_us, record_time_us
+from tiling.problem import Target
+from tiling.registry import get_op
+from tiling.simulation import launch_of
+from tiling.workloads import WorkloadOptions, read_measurements, read_workload
+
+
+def measurements(reference_data, name):
+    return read_measurements([reference_data / "measurements" / name], WorkloadOptions())
+
+
+def test_the_shipped_constants_meet_the_targets(reference_data):
+    overall = validate(measurements(reference_data, "matmul_v3.csv")).overall
+    assert overall.rows == 888
+    assert overall.median_error <= 0.04
+    assert overall.p90_error <= 0.15
+    assert overall.order >= 0.97
+    assert overall.close_order >= 0.93
+    assert overall.pick >= 0.98
+    assert overall.false_gains <= 0.05
+    assert overall.found_gains >= 0.90
+
+
+def test_linear_layers(reference_data):
+    assert validate(measurements(reference_data, "linear_layers.csv")).overall.median_error <= 0.13
+
+
+@pytest.mark.parametrize("name", ["matmul_v3.csv", "catlass.csv"])
+def test_the_quick_mode_stays_within_two_percent(reference_data, name):
+    cases = prepare_cases(measurements(reference_data, name).rows)
+    errors = np.abs(simulate_cases(cases, quick=True) / simulate_cases(cases) - 1)
+    assert errors.max() <= 0.02
+
+
+def test_the_vendors_tuned_records_are_mostly_no_slower_than_the_default(reference_data):
+    op, distinct = get_op("MatMulV3"), {}
+    for path in sorted((reference_data / "banks").glob("Ascend910*_MatMulV3_*.json")):
+        bank = read_bank(path, strict=False)
+        for record in bank.records:
+            if not record.key.unrounded():
+                distinct.setdefault((record.tiling(), record.problem()), Target(bank.chip(), cache="warm"))
+    no_slower = [
+        record_time_us(op, tiling, problem, target) <= 1.03 * default_time_us(op, problem, target)
+        for (tiling, problem), target in distinct.items()
+    ]
+    assert np.mean(no_slower) >= 0.85
+
+
+def test_pipe_ratios_in_a_training_run(reference_data):
+    path = reference_data / "profiles" / "kernel_details_llm_train_device_id.csv"
+    with path.open() as file:
+        calls = [call for call in csv.DictReader(file) if call["Type"] == "MatMulV3"]
+    differences = []
+    for shape in read_workload([str(path)], WorkloadOptions(chip=simulator.get_chip("910B4"))).shapes:
+        p = shape.problem
+        a, b = (p.k, p.m) if p.trans_a else (p.m, p.k), (p.n, p.k) if p.trans_b else (p.k, p.n)
+        own = [call for call in calls if call["Input Shapes"] == '"{},{};{},{}"'.format(*a, *b)]
+        if own and shape.ran_as == "MatMulV3":
+            ratios = simulator.simulate(launch_of(shape)[1], shape.target.chip).ratios
+            cube = [name for name in ratios if name.startswith("aic_")]
+            differences += [abs(ratios[name] - median(float(call[name]) for call in own)) for name in cube]
+    print(
+        len(differences),
+        np.mean(differences),
+        np.mean(np.array(differences) <= 0.15),
+        np.round(differences, 2).reshape(-1, 5),
+    )
+    assert len(differences) >= 60
+    assert np.mean(differences) <= 0.10
+
+
+def test_at_most_thirty_constants_are_fitted_and_all_have_sources():
+    constants = simulator.get_chip("910B3").constants
+    assert 0 < sum(constant.fitted for constant in constants) <= 30
+    assert all(constant.unit and constant.source for constant in constants)
