@@ -73,6 +73,7 @@ def score(timings):
 
 def test_tilings_are_ranked_as_devices_ranked_them():
     found = score(published_timings())
+    print(found)
     assert found.order >= 0.90
     assert found.pick >= 0.95
     assert found.found_gains >= 0.80
