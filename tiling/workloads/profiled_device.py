@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from simulator.chips import Chip, list_chips
-from tiling.workloads.cells import profiled_number
+from tiling.errors import InputError
+from tiling.workloads.cells import parse_size, profiled_number
 
 _CLOCK_TOLERANCE = 0.02
 
@@ -28,15 +29,19 @@ class Device:
 def read_device(cells: Mapping[str, str]) -> Device | None:
     """From a matmul's row. The profiler divides cycles by the clock and the cores; this undoes that."""
 
+    def cell(*names: str) -> str:
+        return next((cells[name].strip() for name in names if name in cells), "")
+
     def number(*names: str) -> float:
-        return profiled_number(next((cells[name] for name in names if name in cells), ""))
+        return profiled_number(cell(*names))
 
     try:
-        cycles, blocks = number("aictotalcycles", "totalcycles"), number("blockdim", "blocknum")
+        cycles = parse_size(cell("aictotalcycles", "totalcycles"), "cycles")
+        blocks = number("blockdim", "blocknum")
         clock_mhz = cycles / blocks / number("aicoretimeus")
         busy_cycles = clock_mhz * number("durationus", "taskdurationus") * number("cubeutilization") / 100
         cores = round(cycles / busy_cycles)
-    except (ValueError, ArithmeticError):
+    except (InputError, ValueError, ArithmeticError):
         return None
     # With more blocks than cores the mean time is of several blocks, and the clock does not follow.
     return Device(clock_mhz, cores) if blocks <= cores else None

@@ -6,6 +6,7 @@ import pytest
 from simulator import get_chip
 from tiling.errors import InputError
 from tiling.workloads import read_workload
+from tiling.workloads.profiled_device import Device, read_device
 
 FORWARD = ("MatMulV3", 10, "64,32;48,32", "64,48")
 
@@ -158,3 +159,10 @@ def test_a_profile_from_another_chip_is_noticed(reference_data, options):
     assert "20 cores at 1650 MHz" in note
     assert "not 910B3" in note
     assert read_workload([path], replace(options, chip=get_chip("910B4"))).notes == []
+
+
+@pytest.mark.parametrize(("cycles", "mark"), [("540000", "."), ("540,000", "."), ("540000", ",")])
+def test_the_device_is_told_from_counters_as_spreadsheets_save_them(cycles, mark):
+    counters = {"aicoretimeus": "15.0", "durationus": "18.75", "cubeutilization": "80.0", "blockdim": "20"}
+    cells = {name: text.replace(".", mark) for name, text in counters.items()}
+    assert read_device(cells | {"aictotalcycles": cycles}) == Device(clock_mhz=1800, cube_cores=20)
