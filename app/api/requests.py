@@ -42,7 +42,9 @@ class NamedProblem(Problem):
 class WorkloadRequest(BaseModel):
     """Give one of `problems`, `workload` and an uploaded `file`. A problem's own members win."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(
+        extra="forbid", json_schema_extra={"examples": [{"chip": "910B3", "workload": "m,n,k\n96,512,4096"}]}
+    )
 
     problems: list[NamedProblem] | None = Field(None, min_length=1, max_length=MAX_PROBLEMS, fail_fast=True)
     workload: str | dict[str, Any] | None = Field(

@@ -23,7 +23,7 @@ from tiling.workloads import ShapeListing, WorkloadOptions, list_shapes
 
 MAX_SIMULATED = 256
 
-_EXAMPLE: dict[str, Any] = {"examples": [{"chip": "910B3", "problem": {"m": 1024, "n": 1024, "k": 1024}}]}
+_EXAMPLE: dict[str, Any] = {"chip": "910B3", "problem": {"m": 1024, "n": 1024, "k": 1024}}
 
 router = APIRouter(tags=["analysis"])
 
@@ -33,7 +33,7 @@ SentWorkload = Annotated[Sent[WorkloadRequest], Depends(json_or_form(WorkloadReq
 class SimulateRequest(OnTarget):
     """Give `problem` or `problems`. With no tiling, each runs its default."""
 
-    model_config = ConfigDict(json_schema_extra=_EXAMPLE)
+    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
 
     problem: Problem | None = None
     problems: list[Problem] = Field([], max_length=MAX_SIMULATED, fail_fast=True)
@@ -47,6 +47,8 @@ class SimulateRequest(OnTarget):
 
 
 class CheckRequest(OnTarget):
+    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE | {"tiling": {"baseM": 128}}]})
+
     problem: Problem
     tiling: Tiling
 

@@ -108,6 +108,14 @@ def test_the_openapi_document_is_complete(server):
             assert shapes == {"#/components/schemas/ErrorBody"}, path
 
 
+@pytest.mark.parametrize(
+    ("path", "model"), [("/simulate", "Simulate"), ("/check", "Check"), ("/shapes", "Workload")]
+)
+def test_the_documents_examples_work(server, path, model):
+    schemas = answer(server.api.get(f"{server.url}/openapi.json"))["components"]["schemas"]
+    answer(server.api.post(path, json=schemas[f"{model}Request"]["examples"][0]))
+
+
 def test_the_docs_page_loads_only_from_the_service(server):
     links = re.findall(r'(?:src|href)="([^"]+)"', server.api.get(f"{server.url}/docs").text)
     assert len(links) >= 2
