@@ -62,6 +62,7 @@ def run(command, **environment):
     """Run a command in a scratch folder, with an empty registry."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as errors:
         variables = os.environ | {"TILEWRIGHT_DB": f"sqlite:///{folder}/registry.db"} | environment
+        variables.pop("PYTHONDONTWRITEBYTECODE", None)  # An install has its bytecode.
         start = time.perf_counter()
         child = subprocess.Popen(command, cwd=folder, env=variables, stdout=subprocess.DEVNULL, stderr=errors)
         _, status, usage = os.wait4(child.pid, 0)

@@ -70,6 +70,24 @@ def least_tiled_us(
     return chip.constant("launch_us") + max(busiest_us, l2_us, roofline(problem, target).time_us)
 
 
+def least_loading_us(problem: Problem, target: Target, tile_m: int, tile_n: int) -> float:
+    """The same, from the bus requests that it takes to load the operands as they are stored."""
+    chip, size = target.chip, problem.element_bytes
+
+    def requests(side: int, rows_across: bool) -> float:
+        """For each value of K. A request moves 512 bytes, 256, or up to 128."""
+        lines, rest = divmod(side * size, 512)
+        return lines + rest // 256 + ceil_div(rest % 256, 128) if rows_across else side * size / 512
+
+    tile_m, tile_n = min(tile_m, problem.m), min(tile_n, problem.n)
+    for_a = requests(tile_m, problem.trans_a and tile_m < problem.m)
+    for_b = requests(tile_n, not problem.trans_b and problem.format_b == "ND" and tile_n < problem.n)
+    down, across = problem.m // tile_m, problem.n // tile_n
+    total = for_a * down * ceil_div(problem.n, tile_n) + for_b * across * ceil_div(problem.m, tile_m)
+    busiest = max(total / chip.cube_cores, ceil_div(down * across, chip.cube_cores) * (for_a + for_b))
+    return chip.constant("launch_us") + busiest * problem.k * chip.constant("request_cycles") / chip.clock_mhz
+
+
 def least_split_us(problem: Problem, target: Target, slice_k: int, cores: int) -> float:
     """The same, for a kernel that shares slices of K among cores and then reads every core's float32 sums."""
     chip, roof = target.chip, roofline(problem, target)

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from tiling.search.scoring import Scorer
@@ -14,8 +15,8 @@ if TYPE_CHECKING:
 _SCOUTED_SHARE = 0.03
 _RANKED_SHARE = 0.35
 _SAMPLED_SHARE = 0.03
-#: Refining seldom gains more, so a family that starts further behind is not scouted.
-_SCOUTED_WITHIN = 1.5
+#: How far behind a structure may be and still be refined, before and after others have shown what that gains.
+_FIRST_HOPE, _LEAST_HOPE = 1.5, 1.1
 _RIVALS = 12
 
 
@@ -26,16 +27,19 @@ class Search:
         self.scorer = scorer
         self.unvisited = list_structures(scorer)
         self.visited: list[Structure] = []
+        #: The most that refining has sped up a structure of each family.
+        self._hopes: dict[Region, float] = {}
 
     def run(self, sampler: "optuna.samplers.BaseSampler | None" = None) -> None:
         budget = self.scorer.budget
         self._visit_default()
         self.visit_ranked(math.ceil(budget * _SCOUTED_SHARE))
         self._scout()
-        self.visit_ranked(math.ceil(budget * _RANKED_SHARE))
         self.visit_sampled(math.ceil(budget * _SAMPLED_SHARE), sampler)
+        self.visit_ranked(math.ceil(budget * _RANKED_SHARE))
         self.refine()
-        self.exhaust()
+        if self._can_enumerate_the_leader():
+            self.exhaust()
 
     def best(self, count: int) -> list[Structure]:
         """The fastest structures that hold different tilings."""
@@ -87,7 +91,7 @@ class Search:
     def refine(self) -> None:
         """Refine the structures that could still win, the fastest first."""
         waiting = list(self.visited)
-        while self.scorer.remaining > 0 and (waiting := self._promising(waiting)):
+        while self.scorer.remaining > 0 and (waiting := self._close(waiting)):
             self._refine(waiting.pop(0))
 
     def exhaust(self) -> None:
@@ -100,19 +104,25 @@ class Search:
                     return
                 structure.attempt(point)
 
+    def _can_enumerate_the_leader(self) -> bool:
+        """If not, what is left of the budget would go on a corner of one structure."""
+        points = (point for s in self.best(1) for point in s.region.points(s.knobs))
+        return next(islice(points, max(self.scorer.remaining, 0), None), None) is None
+
     def _scout(self) -> None:
         """Learn good details for each family early, so that its other structures are judged with them."""
         leaders: dict[Region, Structure] = {}
         for structure in self._promising(self.visited):
             leaders.setdefault(structure.region, structure)
         for leader in leaders.values():
-            if leader.cost < _SCOUTED_WITHIN * self.cutoff():
+            if self._close([leader]):
                 self._refine(leader)
 
     def _refine(self, structure: Structure) -> None:
         """A structure that then leads its family lends its details to its nearest rivals."""
-        region = structure.region
+        region, before = structure.region, structure.cost
         structure.descend(min(other.cost for other in self.visited))
+        self._hopes[region] = max(self._hopes.get(region, _LEAST_HOPE), before / structure.cost)
         rivals = [other for other in self._promising(self.visited) if other.region is region]
         if structure.point is not None and rivals[:1] == [structure]:
             region.favoured = region.choices(structure.point)
@@ -122,6 +132,12 @@ class Search:
     def _promising(self, structures: list[Structure]) -> list[Structure]:
         cutoff = self.cutoff()
         return sorted((s for s in structures if s.least_us < cutoff), key=lambda s: s.cost)
+
+    def _close(self, structures: list[Structure]) -> list[Structure]:
+        cutoff = self.cutoff()
+        return [
+            s for s in self._promising(structures) if s.cost < cutoff * self._hopes.get(s.region, _FIRST_HOPE)
+        ]
 
     def _open(self) -> dict[Region, list[Structure]]:
         """The unvisited structures that could still win, by region."""

@@ -11,14 +11,14 @@ import pytest
 
 from tiling.banks import read_bank
 
-NARROW = "4096x24x16384", "--chip", "910B3", "--cache", "warm", "--budget", "30"
+NARROW = "3072x49x16384", "--chip", "910B3", "--cache", "warm", "--budget", "60"
 BANK = "bank/Ascend910B3/unified_bank/Ascend910B3_20_AiCore_MatMulV3_runtime_kb.json"
 
 
 def test_the_report_the_results_and_the_bank(tilewright, tmp_path):
-    (tmp_path / "shapes.csv").write_text("name,m,n,k,count\n[bold]x[/],3072,17,16384,500\nbad,1,2,x,1\n")
+    (tmp_path / "shapes.csv").write_text("name,m,n,k,count\n[bold]x[/],3072,40,16384,500\nbad,1,2,x,1\n")
     text = tilewright("tune", "shapes.csv", *NARROW, "--top", 3, "--out", "bank").stdout
-    assert text.index("3072x17x16384") < text.index("4096x24x16384")
+    assert text.index("3072x40x16384") < text.index("3072x49x16384")
     for expected in ("[bold]x[/]", "simulated", "line 3", f"TUNE_BANK_PATH={tmp_path / 'bank'}", "  3. "):
         assert expected in text
     results = json.loads((tmp_path / "bank/results.json").read_text())

@@ -6,7 +6,7 @@ from tiling.errors import InputError
 from tiling.search import Settings, Task, plan, run_task
 from tiling.workload import Workload
 
-NARROW = 4096, 24, 16384
+NARROW = 3072, 49, 16384
 
 
 def tasks(*shapes, **settings):
@@ -82,7 +82,7 @@ def test_a_profile_settles_reach_and_can_cast_doubt(shape, tune):
 def test_doubt_about_one_problem_holds_back_the_record_that_it_shares(shape, tune):
     results = tune(shape(*NARROW), shape(*NARROW, dtype="bf16", ran_as="MatMulV3", measured_us=9000))
     assert [result.verdict for result in results] == ["uncertain", "uncertain"]
-    assert "would also run for 4096x24x16384 bf16" in results[0].reason
+    assert "would also run for 3072x49x16384 bf16" in results[0].reason
 
 
 def test_a_record_of_the_installed_bank_is_the_baseline_and_is_left_alone(shape, tune):

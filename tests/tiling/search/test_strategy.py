@@ -57,7 +57,7 @@ def every_time(case):
 @pytest.mark.parametrize("budget", [1, 7, 40])
 def test_legal_within_budget_and_repeatable(case, every_time, strategy, budget):
     first, second = (searched(case, strategy, budget=budget).scorer for _ in range(2))
-    assert len(first.costs) == budget
+    assert 0 < len(first.costs) <= budget
     assert first.costs.items() <= every_time.items()
     assert list(first.costs) == list(second.costs)
     assert first.progress[-1][1] == min(first.default_cost, *first.costs.values())

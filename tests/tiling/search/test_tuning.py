@@ -7,7 +7,7 @@ from tiling.registry import create_tiling, get_op
 from tiling.search.scoring import Case
 from tiling.simulation import simulate_shape
 
-NARROW = 4096, 24, 16384
+NARROW = 3072, 49, 16384
 LONG_K = 192, 128, 24576
 
 
@@ -51,7 +51,7 @@ def test_a_shape_at_its_limit_is_not_searched(shape, tune):
 
 
 def test_problems_under_one_key_get_one_tiling_that_slows_none(shape, tune):
-    results = tune(shape(4096, 17, 16384, count=50), shape(4096, 31, 16384, dtype="bf16"))
+    results = tune(shape(3072, 17, 16384, count=50), shape(3072, 31, 16384, dtype="bf16"))
     assert results[0].verdict == "faster"
     assert results[0].best.tiling == results[1].best.tiling
     assert min(result.speedup for result in results) >= 1

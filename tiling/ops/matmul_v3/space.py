@@ -1,9 +1,10 @@
 """MatMulV3's search space: the kinds of tiling that devices have timed or that the vendor ships.
 
 A search exploits every flaw of its simulator, so it stays out of what nobody has measured: single
-buffers, very short panels, and split-K with a short K or with patterns other than the vendor's.
+buffers, very short or very long panels, and split-K with a short K or with patterns other than the vendor's.
 """
 
+import math
 from dataclasses import fields
 from functools import partial
 from typing import Any
@@ -11,13 +12,15 @@ from typing import Any
 from simulator.chips import Chip
 from tiling.arithmetic import ceil_div, even_cuts, round_down, round_up
 from tiling.bank_keys import sizes_under_key
+from tiling.ops.matmul_v3.default import default_tiling
 from tiling.ops.matmul_v3.default.base import MAX_BIAS_COLUMNS
 from tiling.ops.matmul_v3.default.l2_tiles import l2_blocks
 from tiling.ops.matmul_v3.default.split_k import MK14, MK24, MK33, NK33, Pattern, deterministic
+from tiling.ops.matmul_v3.prepass import prepass
 from tiling.ops.matmul_v3.tiling import Tiling
 from tiling.ops.matmul_v3.variants import Variant
 from tiling.problem import Problem, Target
-from tiling.roofline import least_split_us, least_tiled_us
+from tiling.roofline import least_loading_us, least_split_us, least_tiled_us
 from tiling.space import Family, Point
 
 _FIELDS = frozenset(field.name for field in fields(Tiling))
@@ -26,6 +29,7 @@ _FIELDS = frozenset(field.name for field in fields(Tiling))
 _LONGEST_TILE_SIDE = 512
 _MMAD_DEPTH_BYTES = (2048, 1024, 512, 256, 128, 64)
 _SHORTEST_PANEL_BYTES = 512
+_LONGEST_CONFLICTING_BYTES = 1024
 _SMALLEST_L2_TILE = 4
 _SHORTEST_K = {Variant.SINGLE_CORE_SPLIT_K: 8192, Variant.DETERMINISTIC_SPLIT_K: 1000}
 #: Patterns that no device timing covers. The vendor's banks hold them, but only for 16-bit types.
@@ -39,7 +43,7 @@ _UNALIGNED_K = (
 
 def families(problem: Problem, target: Target) -> list[Family[Tiling]]:
     chip = target.chip
-    found = [_Base(problem, chip).family()]
+    found = [_Base(problem, target).family()]
     if problem.k >= _SHORTEST_K[Variant.SINGLE_CORE_SPLIT_K]:
         found.append(_single_core(problem, chip))
     if problem.k >= _SHORTEST_K[Variant.DETERMINISTIC_SPLIT_K]:
@@ -53,8 +57,18 @@ def _tiling(point: Point, **derived: Any) -> Tiling:
 
 
 class _Base:
-    def __init__(self, problem: Problem, chip: Chip) -> None:
-        self.problem, self.chip, self.size = problem, chip, problem.element_bytes
+    def __init__(self, problem: Problem, target: Target) -> None:
+        self.problem, self.chip, self.size = problem, target.chip, problem.element_bytes
+        default = default_tiling(problem, target).tiling
+        self.longest_a = self.longest_panel(not problem.trans_a, default.stepKa * default.baseK)
+        self.longest_b = self.longest_panel(problem.trans_b, default.stepKb * default.baseK)
+
+    def longest_panel(self, rows_along_k: bool, default: int) -> float:
+        """Where the row pitch causes bank conflicts, long panels gain more in simulation than on devices."""
+        conflicts = self.problem.k * self.size % (2 * self.chip.constant("conflict_free_pitch")) == 0
+        return (
+            max(_LONGEST_CONFLICTING_BYTES // self.size, default) if rows_along_k and conflicts else math.inf
+        )
 
     def family(self) -> Family[Tiling]:
         widest = MAX_BIAS_COLUMNS if self.problem.bias else _LONGEST_TILE_SIDE
@@ -91,8 +105,11 @@ class _Base:
     def least_us(self, point: Point, problem: Problem, target: Target) -> float:
         rows, columns = point["baseM"], point["baseN"]
         if not 0 < 4 * rows * columns <= self.chip.l0c_bytes:
-            return float("inf")
-        return least_tiled_us(problem, target, rows, columns)
+            return math.inf
+        least = least_tiled_us(problem, target, rows, columns)
+        if any(prepass(problem, self.chip)):
+            return least
+        return max(least, least_loading_us(problem, target, rows, columns))
 
     def blocks(self, point: Point) -> tuple[int, int]:
         return ceil_div(self.problem.m, point["baseM"]), ceil_div(self.problem.n, point["baseN"])
@@ -112,7 +129,8 @@ class _Base:
         room, shortest, usable = self.panels(point)
         rows, columns = point["baseM"], point["baseN"]
         steps = {shortest, 2 * shortest, 4 * shortest, room // (rows + columns), room // 2 // rows}
-        return sorted(step for step in steps if step in usable and step * rows + shortest * columns <= room)
+        fitting = [step for step in steps if step in usable and step * rows + shortest * columns <= room]
+        return sorted(step for step in fitting if step * point["baseK"] <= self.longest_a or step == shortest)
 
     def steps_b(self, point: Point) -> list[int]:
         """Each must divide stepKa or be a multiple of it."""
@@ -121,7 +139,8 @@ class _Base:
         steps = {step_a // part for part in (1, 2, 4) if step_a % part == 0}
         steps |= {2 * step_a, 4 * step_a, round_down(room // 2 // columns, step_a)}
         fitting = [step for step in steps if step_a * rows + step * columns <= room]
-        return sorted(step for step in fitting if step in usable or step == step_a)
+        sane = [step for step in fitting if step in usable or step == step_a]
+        return sorted(step for step in sane if step * point["baseK"] <= self.longest_b or step == min(sane))
 
     def panels(self, point: Point) -> tuple[int, int, range]:
         """Rows of baseK elements that half of L1 holds, the shortest step, and all sane steps."""

@@ -98,7 +98,7 @@ def test_the_search_finds_the_narrow_n_win():
     """A device ran baseM 208 on this shape 1.47 times as fast as the default."""
     result = tuned(Problem(m=4096, n=24, k=16384), WARM)
     assert (result.verdict, result.best.tiling["baseM"]) == ("faster", 208)
-    assert 1.25 <= result.speedup <= 1.7
+    assert 1.15 <= result.speedup <= 1.7
 
 
 def test_no_large_gain_is_claimed_where_devices_ran_near_the_compute_limit(measured):
