@@ -17,6 +17,8 @@ _RANKED_SHARE = 0.35
 _SAMPLED_SHARE = 0.03
 #: How far behind a structure may be and still be refined, before and after others have shown what that gains.
 _FIRST_HOPE, _LEAST_HOPE = 1.5, 1.1
+#: Where simulations are dear, long shots are tried only if some bound is this far below the best time.
+_ROOM = 1.15
 _RIVALS = 12
 
 
@@ -37,7 +39,11 @@ class Search:
         self._scout()
         self.visit_sampled(math.ceil(budget * _SAMPLED_SHARE), sampler)
         self.visit_ranked(math.ceil(budget * _RANKED_SHARE))
+        for structure in self._close(self.visited):
+            structure.visit()  # The favoured details may not suit it.
         self.refine()
+        if self._has_room():
+            self.refine(thorough=True)
         if self._can_enumerate_the_leader():
             self.exhaust()
 
@@ -62,7 +68,7 @@ class Search:
     def visit(self, structure: Structure) -> bool:
         """Score the structure's first tiling, if it holds any."""
         self.unvisited.remove(structure)
-        if found := structure.visit():
+        if found := structure.visit(structure.region.favoured):
             self.visited.append(structure)
         return found
 
@@ -88,21 +94,25 @@ class Search:
             nearest = sorted(regions.get(region, []), key=lambda other: math.dist(other.position, position))
             study.tell(next((other.cost for other in nearest if self.visit(other)), math.inf))
 
-    def refine(self) -> None:
-        """Refine the structures that could still win, the fastest first."""
-        waiting = list(self.visited)
-        while self.scorer.remaining > 0 and (waiting := self._close(waiting)):
-            self._refine(waiting.pop(0))
+    def refine(self, *, thorough: bool = False) -> None:
+        """Refine the structures that could win, the fastest first. Unless thorough, pass over long shots."""
+        waiting, worthwhile = list(self.visited), self._promising if thorough else self._close
+        while self.scorer.remaining > 0 and (waiting := worthwhile(waiting)):
+            self._refine(waiting.pop(0), thorough)
 
     def exhaust(self) -> None:
         """With budget enough, try every tiling that no bound rules out."""
         self.visit_ranked(self.scorer.remaining)
-        self.refine()
+        self.refine(thorough=True)
         for structure in self._promising(self.visited):
             for point in structure.region.points(structure.knobs):
                 if self.scorer.remaining <= 0:
                     return
                 structure.attempt(point)
+
+    def _has_room(self) -> bool:
+        least = min((structure.least_us for structure in self.visited), default=math.inf)
+        return self.scorer.budget == self.scorer.settings.budget or least * _ROOM < self.cutoff()
 
     def _can_enumerate_the_leader(self) -> bool:
         """If not, what is left of the budget would go on a corner of one structure."""
@@ -118,16 +128,16 @@ class Search:
             if self._close([leader]):
                 self._refine(leader)
 
-    def _refine(self, structure: Structure) -> None:
+    def _refine(self, structure: Structure, thorough: bool = False) -> None:
         """A structure that then leads its family lends its details to its nearest rivals."""
         region, before = structure.region, structure.cost
-        structure.descend(min(other.cost for other in self.visited))
+        structure.descend(0 if thorough else before / min(other.cost for other in self.visited) - 1)
         self._hopes[region] = max(self._hopes.get(region, _LEAST_HOPE), before / structure.cost)
         rivals = [other for other in self._promising(self.visited) if other.region is region]
         if structure.point is not None and rivals[:1] == [structure]:
             region.favoured = region.choices(structure.point)
             for rival in rivals[1 : 1 + _RIVALS]:
-                rival.visit()
+                rival.visit(region.favoured)
 
     def _promising(self, structures: list[Structure]) -> list[Structure]:
         cutoff = self.cutoff()

@@ -61,9 +61,9 @@ class Region:
         places = {knob: self.values(knob, point).index(point[knob]) for knob in self.details}
         return {knob: (point[knob], place) for knob, place in places.items() if place}
 
-    def start(self, structure: Point) -> Point | None:
+    def start(self, structure: Point, like: Choices | None) -> Point | None:
         """The first point of a structure that may be chosen."""
-        points = itertools.islice(self.points(structure, self.favoured), _MAX_TRIES_FOR_A_START)
+        points = itertools.islice(self.points(structure, like), _MAX_TRIES_FOR_A_START)
         return next((point for point in points if self.scorer.admits(self.family.build(point))), None)
 
     def _allowed(self, knob: str, values: Values, point: Point) -> Sequence[Any]:
@@ -103,25 +103,27 @@ class Structure:
             self.point, self.tiling, self.cost = point, tiling, cost
         return cost
 
-    def visit(self) -> bool:
+    def visit(self, like: Choices | None = None) -> bool:
         """Score one tiling, if it holds any."""
-        return self.attempt(self.region.start(self.knobs)) < math.inf
+        return self.attempt(self.region.start(self.knobs, like)) < math.inf
 
-    def descend(self, best_us: float) -> None:
-        """Vary one detail at a time while that helps, but none too weak to close the gap to `best_us`."""
+    def descend(self, gap: float) -> None:
+        """Vary one detail at a time while that helps, but none too weak to gain the share `gap`."""
         before = math.inf
         while self.cost < before * (1 - _LEAST_PROGRESS):
             before = self.cost
             for knob in self.region.details:
-                if 2 * self.region.effects.get(knob, math.inf) >= self.cost / best_us - 1:
+                if 2 * self.region.effects.get(knob, math.inf) >= gap:
                     self._vary(knob)
+            gap -= before / self.cost - 1
 
     def _vary(self, knob: str) -> None:
+        """The later details start afresh, but for those that were chosen; or they all stay as they are."""
         region, point, cost = self.region, self.point, self.cost
         if point is None or region.scorer.remaining <= 0:
             return
-        like = region.choices(point)
-        for place, value in enumerate(region.values(knob, point)):
+        likes = region.choices(point), {name: (point[name], 0) for name in region.details}
+        for (place, value), like in itertools.product(enumerate(region.values(knob, point)), likes):
             if value != point[knob]:
                 moved = self.attempt(next(region.points(self.knobs, like | {knob: (value, place)}), None))
                 if moved < math.inf:
