@@ -33,9 +33,9 @@ KINDS = [
 ]
 
 
-def varied_shapes(count, seed=7):
+def varied_shapes(count):
     """(op, problem, target) for each op type in turn, over sizes, types, layouts, chips and cache states."""
-    draw, ops = random.Random(seed), [op.name for op in tunable_ops()]
+    draw, ops = random.Random(11), [op.name for op in tunable_ops()]
     for index in range(count):
         m, n, k = (2 ** draw.uniform(*bounds) for bounds in KINDS[index // len(ops) % len(KINDS)])
         unit = draw.choice([1, 16, 128, 128])

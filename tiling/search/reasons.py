@@ -8,6 +8,7 @@ from tiling.roofline import roofline
 from tiling.search.scoring import Case, Scorer
 
 INSTALLED = "the installed vendor bank has a record for it, which is left alone"
+FROM_LAUNCH = "most of the gain comes from launching fewer cores, which no device timing confirms"
 NOT_ROBUST = (
     "the gain turns into a loss under the other cache state, or with the fitted constants moved within "
     "their uncertainty"
@@ -15,7 +16,7 @@ NOT_ROBUST = (
 
 
 def faster(speedup: float) -> str:
-    return f"{speedup:.2f}x in simulation, and no slower under either cache state or with the constants moved"
+    return f"{speedup:.2f}x in simulation, and at worst a tie in either cache state or with constants moved"
 
 
 def shares_a_gain(exported: bool) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from typing import Any, get_args
 
@@ -21,6 +22,7 @@ class Robustness:
     def __init__(self, case: Case) -> None:
         chips, cann = [case.target.chip, *case.target.chip.perturbed()], case.target.cann
         self._targets = [Target(chip, cann, state) for chip in chips for state in get_args(CacheState)]
+        self._target = case.target
         self._time_us = cache(lambda tiling, target, quick: case.time_us(tiling, target=target, quick=quick))
 
     def speedups(self, tiling: Any) -> Iterator[float]:
@@ -31,6 +33,15 @@ class Robustness:
 
     def no_slower(self, tiling: Any) -> bool:
         return all(speedup * TIE >= 1 for speedup in self.speedups(tiling))
+
+    def rests_on_launch(self, tiling: Any) -> bool:
+        """Whether most of the saving is the cost of starting cores, which no timing of tilings confirms."""
+        free = replace(self._target, chip=self._target.chip.with_constants({"launch_per_core_us": 0}))
+        saved, without = (
+            self._time_us(None, target, True) - self._time_us(tiling, target, True)
+            for target in (self._target, free)
+        )
+        return without < saved / 2
 
     def _speedup(self, tiling: Any, target: Target, quick: bool = False) -> float:
         return self._time_us(None, target, quick) / self._time_us(tiling, target, quick)

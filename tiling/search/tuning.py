@@ -130,14 +130,21 @@ class _Tuning:
 
     def _gain(self, best: _Scored, robust: bool) -> list[TuneResult]:
         """A gain that is not robust is only a candidate for a device."""
-        results = []
-        for index, speedup in enumerate(self._speedups(best)):
+        speedups, results = self._speedups(best), []
+        doubt = None if robust else reasons.NOT_ROBUST
+        if all(
+            t.rests_on_launch(best.tiling)
+            for t, s in zip(self.tests, speedups, strict=True)
+            if self._counts(s)
+        ):
+            doubt = reasons.FROM_LAUNCH
+        for index, speedup in enumerate(speedups):
             if not self._counts(speedup):
-                result = self._result(index, "keep_default", reasons.shares_a_gain(robust), best)
-            elif robust:
-                result = self._result(index, "faster", reasons.faster(speedup), best)
+                result = self._result(index, "keep_default", reasons.shares_a_gain(not doubt), best)
+            elif doubt:
+                result = self._result(index, "uncertain", doubt, best)
             else:
-                result = self._result(index, "uncertain", reasons.NOT_ROBUST, best)
+                result = self._result(index, "faster", reasons.faster(speedup), best)
             spread = [speedup, *self.tests[index].speedups(best.tiling)]
             result.speedup_range = min(spread), max(spread)
             results.append(result)

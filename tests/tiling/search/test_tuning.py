@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from simulator import get_chip
 from tiling.banks import plan_export
 from tiling.registry import create_tiling, get_op
 from tiling.search.scoring import Case
@@ -136,3 +137,9 @@ def test_a_streamed_weight_is_at_the_memory_limit_and_a_tiny_problem_at_none(sha
     streamed, tiny = tune(shape(16, 12800, 5120, trans_b=True, cache="cold"), shape(4, 64, 128), margin=1)
     assert streamed.reason.startswith("at the memory limit")
     assert tiny.reason.startswith("within the margin")
+
+
+def test_a_gain_from_launching_fewer_cores_is_uncertain(shape, tune):
+    [result] = tune(shape(64, 64, 64, chip=get_chip("910B4").with_constants({"launch_per_core_us": 0.5})))
+    assert (result.verdict, result.speedup > 1.2) == ("uncertain", True)
+    assert "launching fewer cores" in result.reason
