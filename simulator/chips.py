@@ -85,7 +85,7 @@ class Chip:
 
     @cached_property
     def sustained_rates(self) -> SustainedRates:
-        memory = self.memory_gb_per_s * self.constant("memory_efficiency")
+        memory = self.memory_gb_per_s * min(self.constant("memory_efficiency"), 1.0)
         core_cycles = self.cube_cores * self.clock_mhz / 1e3
         return SustainedRates(
             memory,

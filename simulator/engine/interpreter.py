@@ -15,6 +15,7 @@ from simulator.engine.layout import Array, Record, State
 from simulator.engine.sync import barrier, enqueue, signal, wait
 from simulator.engine.tasks import begin_task, end_task
 from simulator.engine.transfers import load, store
+from simulator.errors import TilewrightError
 from simulator.program import MAX_SLOTS, SIGNAL_FLAGS
 
 
@@ -245,7 +246,10 @@ def _entry_point() -> Callable[..., int]:
         _ = digest
         return _run(State(*arrays))
 
-    entry: Callable[..., int] = numba.njit(run, cache=True, **OPTIONS)
+    try:
+        entry: Callable[..., int] = numba.njit(run, cache=True, **OPTIONS)
+    except RuntimeError:
+        raise TilewrightError("no folder can hold the compiled simulator: set NUMBA_CACHE_DIR") from None
     return entry
 
 

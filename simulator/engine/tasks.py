@@ -5,12 +5,24 @@ A skipped task leaves L2 and memory alone, so tasks that depend much on either a
 
 from simulator.engine.jit import compiled
 from simulator.engine.l2 import has_turned_over, holds_everything
-from simulator.engine.layout import COUNTERS, CUBE, DELAYED, MISSED, MMAD_RING, TASK_KINDS, Array, Record
+from simulator.engine.layout import (
+    COUNTERS,
+    CUBE,
+    DELAYED,
+    MISSED,
+    MMAD_RING,
+    READ,
+    TASK_KINDS,
+    WRITTEN,
+    Array,
+    Record,
+)
 from simulator.program import PIPES
 
 #: Runs a core in the sample. A core's first task is left out, as it fills the pipes.
 _SAMPLED_WAVES = 2
 _MOST_CONTENTION = 0.045
+_MOST_WRITTEN = 0.125
 _PIPE_COUNT = len(PIPES)
 _UNTRACKED = -1
 
@@ -46,6 +58,9 @@ def end_task(machine: Record, chip: Record, core: Record, kinds: Array) -> None:
         kind.counters[counter] += core.counters[counter] - core.task_counters[counter]
     if kind.runs < _SAMPLED_WAVES * machine.cube_cores:
         return
+    if kind.counters[WRITTEN] > _MOST_WRITTEN * kind.counters[READ]:
+        # Its write-out overlaps the next task, and its write-backs come later still.
+        return
     if not holds_everything(machine, chip):
         kind.settled = has_turned_over(machine, chip) and _runs_freely(kind)
     elif kind.counters[MISSED] == 0 and (machine.warm or machine.unread <= 0):
@@ -61,7 +76,7 @@ def end_task(machine: Record, chip: Record, core: Record, kinds: Array) -> None:
 def _runs_freely(kind: Record) -> bool:
     """Whether other cores hardly slow the task: the cube hides what they cost, or they cost little."""
     slack: float = min(kind.cycles - kind.counters[CUBE], kind.counters[DELAYED])
-    return slack <= _MOST_CONTENTION * kind.cycles
+    return bool(slack <= _MOST_CONTENTION * kind.cycles)
 
 
 @compiled

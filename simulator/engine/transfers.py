@@ -23,14 +23,19 @@ from simulator.engine.requests import LINE_BYTES, count_requests
 
 
 @inlined
-def _conflict_level(chip: Record, instruction: Record, rows: int, cols: int, stride: int) -> float:
-    """Rows a large power of two apart crowd onto few banks. This is how many times their choice is halved."""
-    size = int(instruction.element_bytes)
-    alignment = stride * size & -(stride * size)
-    if alignment <= chip.conflict_free_pitch or instruction.traits & GM_IS_NZ or rows < 2:
+def _pitch_alignment(instruction: Record, rows: int, stride: int) -> int:
+    """The largest power of two that divides the distance between rows."""
+    pitch = stride * int(instruction.element_bytes)
+    return 0 if instruction.traits & GM_IS_NZ or rows < 2 else pitch & -pitch
+
+
+@inlined
+def _conflict_level(chip: Record, alignment: int, row_bytes: int) -> float:
+    """Rows a large power of two apart crowd onto few of L2's banks: how often that number is halved."""
+    if alignment <= chip.conflict_free_pitch:
         return 0.0
     halvings = math.log2(min(alignment, chip.worst_pitch) / chip.conflict_free_pitch)
-    relief: float = chip.long_row_relief * math.log2(max(cols * size / LINE_BYTES, 1.0))
+    relief: float = chip.long_row_relief * math.log2(max(row_bytes / LINE_BYTES, 1.0))
     return max(0.0, halvings - relief)
 
 
@@ -49,8 +54,8 @@ def load(
     """A load ends when the core's own requests, L2, memory and other cores' misses of its data all have."""
     top, left, stride = r[instruction.row], r[instruction.col], r[instruction.stride]
     rows, cols = max(r[instruction.rows], 0), max(r[instruction.cols], 0)
-    size = float(rows * cols * int(instruction.element_bytes))
-    conflicts = _conflict_level(chip, instruction, rows, cols, stride)
+    row_bytes, alignment = cols * int(instruction.element_bytes), _pitch_alignment(instruction, rows, stride)
+    size, conflicts = float(rows * row_bytes), _conflict_level(chip, alignment, row_bytes)
     request_cycles = chip.request_cycles * (1.0 + chip.pitch_request_penalty * conflicts)
     alone = (
         start + chip.load_cycles + count_requests(instruction, top, left, rows, cols, stride) * request_cycles
@@ -63,11 +68,12 @@ def load(
     end = max(alone, machine.l2_free, machine.arrives)
     if missing > 0.0:
         into_ub = instruction.space == UB
-        memory_cycles = missing * (1.0 + chip.pitch_memory_penalty * conflicts) / chip.memory_rate
-        machine.memory_free = max(machine.memory_free, start) + memory_cycles
+        converts = instruction.traits & CHANGES_LAYOUT and not into_ub
+        slowdown = chip.worst_pitch_slowdown if converts and alignment >= chip.worst_pitch else 1.0
+        machine.memory_free = max(machine.memory_free, start) + missing * slowdown / chip.memory_rate
         miss_cycles = chip.vector_miss_cycles if into_ub else chip.miss_cycles
         end = max(end, alone + missing / LINE_BYTES * miss_cycles, machine.memory_free)
-        if instruction.traits & CHANGES_LAYOUT and not into_ub:
+        if converts:
             machine.nd_to_nz_free = max(machine.nd_to_nz_free, start) + missing / chip.nd_to_nz_rate
             end = max(end, machine.nd_to_nz_free)
         set_arrival(machine, cells, end)

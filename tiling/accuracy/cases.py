@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from os import cpu_count
 
 import numpy as np
@@ -31,6 +32,14 @@ class Case:
         """Times can be compared within a group."""
         shape = self.row.shape
         return self.row.source, shape.op, shape.target.chip.name, shape.target.cache, shape.problem
+
+    @cached_property
+    def run(self) -> Hashable:
+        """Equal for rows that differ only in what their kernel never reads."""
+        if self.launch is None:
+            return None
+        program, values = self.launch.program, self.launch.values
+        return self.row.shape.target, program, self.launch.cores, *(values[name] for name in program.symbols)
 
     @property
     def sizes(self) -> tuple[int, int, int]:
@@ -64,9 +73,11 @@ def simulate_cases(
         target = case.row.shape.target
         return simulator.simulate(case.launch, changed[target.chip], target.cache, quick=quick).time_us
 
+    distinct = {case.run: case for case in cases}
     # The engine releases the interpreter's lock, so threads run side by side.
     with ThreadPoolExecutor(cpu_count()) as pool:
-        return np.array(list(pool.map(time_us, cases)))
+        times = dict(zip(distinct, pool.map(time_us, distinct.values()), strict=True))
+    return np.array([times[case.run] for case in cases])
 
 
 def groups_of(cases: Sequence[Case]) -> list[list[int]]:

@@ -10,7 +10,6 @@ from simulator.lang import (
     maximum,
     otherwise,
     stage,
-    task,
     when,
 )
 from tiling.ops.matmul_v3.kernels.cube import Cube
@@ -40,18 +39,17 @@ class PipelinedStrips:
             self._load_a(rows, m, first)
         for k in whole.pieces(s.singleCoreK, "slice"):
             following = whole.piece(k.end, s.singleCoreK)
-            with task(rows.length, cols.length, k.length, k.start > 0):
-                for n in cols.pieces(s.baseN, "B tile"):
-                    turn = k.start // s.singleCoreK * ceil_div(cols.length, s.baseN)
-                    turn += (n.start - cols.start) // s.baseN
-                    with when(n.end < cols.end):
-                        self._load_b(turn + 1, cols.piece(n.end, s.baseN), k)
-                    with otherwise(), when(k.end < s.k):
-                        self._load_b(turn + 1, first_column, following)
-                    for m in rows.pieces(s.baseM, "A tile"):
-                        self._tile(self._a_slot(rows, m, k), self._b1[turn % 2], m, n, k)
-                        with when((n.end == cols.end) & (k.end < s.k)):
-                            self._load_a(rows, m, following)
+            for n in cols.pieces(s.baseN, "B tile"):
+                turn = k.start // s.singleCoreK * ceil_div(cols.length, s.baseN)
+                turn += (n.start - cols.start) // s.baseN
+                with when(n.end < cols.end):
+                    self._load_b(turn + 1, cols.piece(n.end, s.baseN), k)
+                with otherwise(), when(k.end < s.k):
+                    self._load_b(turn + 1, first_column, following)
+                for m in rows.pieces(s.baseM, "A tile"):
+                    self._tile(self._a_slot(rows, m, k), self._b1[turn % 2], m, n, k)
+                    with when((n.end == cols.end) & (k.end < s.k)):
+                        self._load_a(rows, m, following)
 
     def _a_slot(self, rows: Span, m: Span, k: Span) -> View:
         s = self._s

@@ -13,7 +13,6 @@ from simulator.lang import (
     kernel,
     loop,
     signal,
-    task,
     vector_cores,
     wait,
 )
@@ -79,15 +78,14 @@ def _strips(s: Symbols, nest: Nest, core: Value) -> Iterator[tuple[Span, Span]]:
 def _add_slices(library: Library, nest: Nest, sums: View, rows: Span, cols: Span) -> None:
     s = library.s
     for k in Span(0, s.k).pieces(s.singleCoreK, "slice"):
-        with task(rows.length, cols.length, k.length, k.start > 0):
-            if nest in (Nest.ROWS_SLICES, Nest.COLUMNS_SLICES):
-                library.call(region(sums, rows, cols), rows, cols, k, atomic=k.start > 0)
-            else:
-                width = s.stepN * s.baseN
-                count = ceil_div(cols.length, width)
-                for turn in loop(count, name="column strip"):
-                    strip = cols.piece(cols.start + (core_id() + turn) % count * width, width)
-                    library.call(region(sums, rows, strip), rows, strip, k, atomic=k.start > 0)
+        if nest in (Nest.ROWS_SLICES, Nest.COLUMNS_SLICES):
+            library.call(region(sums, rows, cols), rows, cols, k, atomic=k.start > 0)
+        else:
+            width = s.stepN * s.baseN
+            count = ceil_div(cols.length, width)
+            for turn in loop(count, name="column strip"):
+                strip = cols.piece(cols.start + (core_id() + turn) % count * width, width)
+                library.call(region(sums, rows, strip), rows, strip, k, atomic=k.start > 0)
 
 
 def _convert_strips(s: Symbols, nest: Nest, c: View, sums: View) -> None:
