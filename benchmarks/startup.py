@@ -19,7 +19,7 @@ def main():
 
     simulate = [*TILEWRIGHT, "simulate", "4096x4096x4096", "--chip", "910B3"]
     run(simulate)
-    pairs = [(run(simulate).seconds, run([sys.executable, "-c", "import numba"]).seconds) for _ in range(9)]
+    pairs = [(run(simulate).seconds, run([sys.executable, "-c", "import numba"]).seconds) for _ in range(15)]
     ours, numba = map(min, zip(*pairs, strict=True))
     detail = f"{ours:.2f} s against {numba:.2f} s"
     state("a second simulate, in times `import numba`", ours / numba, at_most=3, detail=detail)

@@ -1,5 +1,6 @@
 """The `tilewright` command. Command modules import their heavy dependencies only when they run."""
 
+import gc
 import io
 import sys
 
@@ -43,8 +44,12 @@ def main() -> None:
     # Users' names must print in any locale, and JSON is UTF-8.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    # Loading Numba makes many lasting objects, and collecting among them, now and at exit, is slow.
+    gc.set_threshold(50_000)
     try:
         cli()
     except (TilewrightError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(1)
+    finally:
+        gc.freeze()
