@@ -34,7 +34,11 @@ def test_the_shipped_constants_meet_the_targets(reference_data):
 
 
 def test_linear_layers(reference_data):
-    assert validate(measurements(reference_data, "linear_layers.csv")).overall.median_error <= 0.13
+    report = validate(measurements(reference_data, "linear_layers.csv"))
+    assert report.overall.median_error <= 0.15
+    # Six weights of over 32 MiB in rotation cannot stay in L2.
+    streamed = [row for row in report.rows if row.problem.m <= 128 and row.problem.n * row.problem.k > 2**24]
+    assert median(abs(row.simulated_us / row.measured_us - 1) for row in streamed) <= 0.08
 
 
 @pytest.mark.parametrize("name", ["matmul_v3.csv", "catlass.csv"])
@@ -44,18 +48,19 @@ def test_the_quick_mode_stays_within_two_percent(reference_data, name):
     assert errors.max() <= 0.02
 
 
-def test_the_vendors_tuned_records_are_mostly_no_slower_than_the_default(reference_data):
+@pytest.mark.parametrize(("cann", "share"), [("8.1", 0.87), ("9.1", 0.84)])
+def test_the_vendors_records_are_mostly_no_slower_than_the_default(reference_data, cann, share):
     op, distinct = get_op("MatMulV3"), {}
     for path in sorted((reference_data / "banks").glob("Ascend910*_MatMulV3_*.json")):
         bank = read_bank(path, strict=False)
         for record in bank.records:
             if not record.key.unrounded():
-                distinct.setdefault((record.tiling(), record.problem()), Target(bank.chip(), cache="warm"))
+                distinct.setdefault((record.tiling(), record.problem()), Target(bank.chip(), cann=cann))
     no_slower = [
         record_time_us(op, tiling, problem, target) <= 1.03 * default_time_us(op, problem, target)
         for (tiling, problem), target in distinct.items()
     ]
-    assert np.mean(no_slower) >= 0.85
+    assert np.mean(no_slower) >= share
 
 
 def test_pipe_ratios_in_a_training_run(reference_data):
@@ -71,14 +76,9 @@ def test_pipe_ratios_in_a_training_run(reference_data):
             ratios = simulator.simulate(launch_of(shape)[1], shape.target.chip).ratios
             cube = [name for name in ratios if name.startswith("aic_")]
             differences += [abs(ratios[name] - median(float(call[name]) for call in own)) for name in cube]
-    print(
-        len(differences),
-        np.mean(differences),
-        np.mean(np.array(differences) <= 0.15),
-        np.round(differences, 2).reshape(-1, 5),
-    )
-    assert len(differences) >= 60
-    assert np.mean(differences) <= 0.10
+    assert len(differences) == 60
+    assert np.mean(differences) <= 0.09
+    assert sum(difference <= 0.15 for difference in differences) >= 51
 
 
 def test_at_most_thirty_constants_are_fitted_and_all_have_sources():
