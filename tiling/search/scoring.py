@@ -12,7 +12,7 @@ from tiling.problem import Problem, Target
 from tiling.search.settings import Settings
 
 #: Past so many multiply-accumulates a simulation is dear, and the budget falls in proportion to this share.
-_BUDGET_CUTS = ((2**35, 0.5), (2**42, 0.1))
+_BUDGET_CUTS = ((2**34, 1 / 3), (2**42, 0.1))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
 
-DEFAULT_BUDGET = 400
+DEFAULT_BUDGET = 600
 DEFAULT_MARGIN = 0.05
 MAX_BUDGET = 1_000_000
 MAX_TOP = 64

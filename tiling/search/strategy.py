@@ -12,9 +12,10 @@ if TYPE_CHECKING:
     import optuna
 
 # Shares of the budget. A sampled trial takes as long as many simulations, so most structures go by bound.
-_SCOUTED_SHARE = 0.03
+_SCOUTED_SHARE = 0.02
 _RANKED_SHARE = 0.35
-_SAMPLED_SHARE = 0.03
+_SAMPLED_SHARE = 0.02
+_REVISITED_SHARE = 0.15
 #: How far behind a structure may be and still be refined, before and after others have shown what that gains.
 _FIRST_HOPE, _LEAST_HOPE = 1.5, 1.1
 #: Where simulations are dear, long shots are tried only if some bound is this far below the best time.
@@ -39,7 +40,8 @@ class Search:
         self._scout()
         self.visit_sampled(math.ceil(budget * _SAMPLED_SHARE), sampler)
         self.visit_ranked(math.ceil(budget * _RANKED_SHARE))
-        for structure in self._close(self.visited):
+        worthwhile = self._promising if self._has_room() else self._close
+        for structure in worthwhile(self.visited)[: math.ceil(budget * _REVISITED_SHARE)]:
             structure.visit()  # The favoured details may not suit it.
         self.refine()
         if self._has_room():
