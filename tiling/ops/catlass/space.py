@@ -47,10 +47,10 @@ class _Space:
             "l1K": self.tile_depths,
             "l0K": self.step_depths,
             "splitK": slices,
-            "policy": self.policies,
-            "shuffleK": lambda point: (False,) if point["policy"] == "pingpong" else (True, False),
             "padA": lambda point: self.paddings(point, 0),
             "padB": lambda point: self.paddings(point, 1),
+            "policy": self.policies,
+            "shuffleK": lambda point: (False,) if point["policy"] == "pingpong" else (True, False),
             "swizzleDirection": (self.default.swizzleDirection, 1 - self.default.swizzleDirection),
             "swizzleOffset": self.offsets,
             "blockCount": self.core_counts,
@@ -124,14 +124,17 @@ class _Space:
             return ["async"]
         if point["splitK"] > 1:
             return ["pingpong"]
-        # Only preload can pad, and padding can matter more than any other detail.
-        first = "preload" if any(stock.wants_padding(self.problem)) else self.default.policy
-        return [first, "pingpong" if first == "preload" else "preload"]
+        if point["padA"] or point["padB"]:
+            return ["preload"]
+        return [self.default.policy, "pingpong" if self.default.policy == "preload" else "preload"]
 
     def paddings(self, point: Point, operand: int) -> list[bool]:
-        if point["policy"] != "preload" or not stock.wants_padding(self.problem)[operand]:
+        """Padding seldom pays, so it is not the start. B follows A, so that one step pads both."""
+        preloads = point["splitK"] == 1 and point.get("policy", "preload") == "preload"
+        if not preloads or self.problem.dtype == "int8" or not stock.wants_padding(self.problem)[operand]:
             return [False]
-        return [True, False]
+        first = operand == 1 and point["padA"]
+        return [first, not first]
 
     def offsets(self, point: Point) -> list[int]:
         """With one block a core, the swizzle changes only which core has which."""

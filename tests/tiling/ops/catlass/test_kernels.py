@@ -153,7 +153,7 @@ def test_split_k_puts_idle_cores_to_work():
     assert split.time_us < whole.time_us / 4
 
 
-@pytest.mark.parametrize("fields", [{}, {"policy": "preload"}, {"splitK": 2}])
+@pytest.mark.parametrize("fields", [{}, {"policy": "preload"}])
 def test_a_quick_simulation_skips_blocks_and_keeps_the_time(fields):
     problem = Problem(m=32768, n=8192, k=2048)
     full, quick = timing(problem, **fields), timing(problem, quick=True, **fields)

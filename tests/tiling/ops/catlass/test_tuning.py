@@ -98,3 +98,8 @@ def test_no_tiling_beats_the_bound_that_lets_the_search_skip_it(problem, cache):
             tried += 1
             assert simulate(OP.launch(tiling, problem, target), target.chip, cache).time_us >= bound
     assert tried > 10
+
+
+def test_the_search_pads_where_misaligned_rows_are_read_many_times():
+    best = tune(Problem(m=4095, n=4097, k=4001)).best.tiling
+    assert (best["policy"], best["padA"], best["padB"]) == ("preload", True, True)
