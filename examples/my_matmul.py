@@ -6,9 +6,7 @@ tilewright --plugin examples/my_matmul.py tune 512x256x4096 --op MyMatmul --chip
 from dataclasses import asdict, dataclass, replace
 
 from simulator import lang as tw
-from tiling.fields import uint32
-from tiling.op_type import Default, OpType, Violation
-from tiling.registry import register_op, register_tiling
+from tiling import Default, OpType, Violation, register_op, register_tiling, uint32
 
 STEP_K = 64
 

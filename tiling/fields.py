@@ -104,7 +104,8 @@ def _adapter(cls: type, whole: bool) -> TypeAdapter[dict[str, Any]]:
         member: Any = Annotated[hint, Field(strict=False)] if _is_enum(hint) else hint
         members[name] = NotRequired[member] if name in optional else member
     shape: Any = TypedDict(cls.__name__, members)  # type: ignore[misc]
-    return TypeAdapter(with_config(ConfigDict(strict=True, extra="forbid"))(shape))
+    strict: Any = with_config(ConfigDict(strict=True, extra="forbid"))(shape)
+    return TypeAdapter(strict)
 
 
 def _validate(cls: type, members: Mapping[str, Any], *, whole: bool) -> dict[str, Any]:

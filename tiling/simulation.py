@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 import simulator
 from simulator.errors import TilewrightError
+from simulator.run import MAX_INSTRUCTIONS
 from simulator.timing import CacheState, Timing
 from tiling.errors import InputError
 from tiling.explain import Explanation, causes, explain
@@ -103,7 +104,7 @@ def launch_of(shape: Shape) -> tuple[Any, simulator.Launch]:
     return tiling, op.launch(tiling, problem, target, as_default=not shape.tiling)
 
 
-def simulate_shape(shape: Shape, *, max_instructions: int = simulator.MAX_INSTRUCTIONS) -> SimulateResult:
+def simulate_shape(shape: Shape, *, max_instructions: int = MAX_INSTRUCTIONS) -> SimulateResult:
     """Time the shape's tiling, or its default. A tiling that breaks a hard rule is refused."""
     from simulator.usage import usage
 
@@ -123,7 +124,7 @@ def compare(result: SimulateResult, other: SimulateResult) -> Difference:
 
 
 def simulate_workload(
-    workload: Workload, extras: Extras | None = None, *, max_instructions: int = simulator.MAX_INSTRUCTIONS
+    workload: Workload, extras: Extras | None = None, *, max_instructions: int = MAX_INSTRUCTIONS
 ) -> SimulateReport:
     """A bad row becomes an error in its place, and the rest go on."""
     report = SimulateReport(results=[], notes=workload.notes)

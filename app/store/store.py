@@ -16,7 +16,7 @@ from app.store.database import connect, insert_new, store_error
 from app.store.entries import Entry, Fact, Measured, fact_of, from_row, subject, to_row
 from app.store.ranking import with_measurements
 from app.store.tables import entries, searches
-from simulator import Chip, get_chip, list_chips
+from simulator.chips import Chip, get_chip, list_chips
 from tiling.fields import to_json
 from tiling.problem import Problem, Target
 from tiling.registry import get_op, resolve_tiling

@@ -4,8 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
-import simulator
 from simulator.errors import TilewrightError
+from simulator.run import MAX_INSTRUCTIONS
 from tiling.advice.causes import cause
 from tiling.advice.changes import Change, b_is_weight, changes, operand_bytes
 from tiling.advice.degrees import compare_degrees
@@ -30,7 +30,7 @@ _PADDING_NOTE = (
 def advise(
     workload: Workload,
     *,
-    max_instructions: int = simulator.MAX_INSTRUCTIONS,
+    max_instructions: int = MAX_INSTRUCTIONS,
     track: Callable[[Sequence[Shape]], Iterable[Shape]] = iter,
 ) -> AdviceReport:
     """Advice for every shape, and other degrees for every model. `track` may show the progress."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-import simulator
 from simulator.errors import LimitError
+from simulator.run import MAX_INSTRUCTIONS
 from tiling.advice.models import Dimension, Sweep, SweepPoint
 from tiling.advice.timer import Timer
 from tiling.arithmetic import round_down
@@ -24,7 +24,7 @@ def sweep(
     dimension: Dimension,
     sizes: Sequence[int] = (),
     *,
-    max_instructions: int = simulator.MAX_INSTRUCTIONS,
+    max_instructions: int = MAX_INSTRUCTIONS,
 ) -> Sweep:
     """The default's simulated time at each size; unless given, at those around the shape's own."""
     if len(sizes) > MAX_POINTS:

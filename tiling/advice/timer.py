@@ -7,6 +7,7 @@ from typing import get_args
 
 import simulator
 from simulator.errors import TilewrightError
+from simulator.run import MAX_INSTRUCTIONS
 from simulator.timing import CacheState, Timing
 from tiling.problem import Problem, Target
 from tiling.registry import get_op
@@ -29,7 +30,7 @@ class Run:
 
 
 class Timer:
-    def __init__(self, max_instructions: int = simulator.MAX_INSTRUCTIONS) -> None:
+    def __init__(self, max_instructions: int = MAX_INSTRUCTIONS) -> None:
         self._max_instructions = max_instructions
         self._run, self._times_in_doubt = cache(self._simulate), cache(self._simulate_in_doubt)
 
