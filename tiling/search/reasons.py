@@ -9,6 +9,7 @@ from tiling.search.scoring import Case, Scorer
 
 INSTALLED = "the installed vendor bank has a record for it, which is left alone"
 FROM_LAUNCH = "most of the gain comes from launching fewer cores, which no device timing confirms"
+NEAR_THE_LIMIT = "the default is near the compute limit, where no device timing shows so large a gain"
 NOT_ROBUST = (
     "the gain turns into a loss under the other cache state, or with the fitted constants moved within "
     "their uncertainty"

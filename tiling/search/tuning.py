@@ -25,6 +25,7 @@ _FINALISTS = 4
 _CONTENDERS = 12
 #: A default this close to the roofline ends the search before it starts.
 _AT_THE_LIMIT = 0.03
+_CREDIBLE_NEAR_THE_LIMIT = 1.10
 
 
 @dataclass(frozen=True)
@@ -130,15 +131,8 @@ class _Tuning:
 
     def _gain(self, best: _Scored, robust: bool) -> list[TuneResult]:
         """A gain that is not robust is only a candidate for a device."""
-        speedups, results = self._speedups(best), []
-        doubt = None if robust else reasons.NOT_ROBUST
-        if all(
-            t.rests_on_launch(best.tiling)
-            for t, s in zip(self.tests, speedups, strict=True)
-            if self._counts(s)
-        ):
-            doubt = reasons.FROM_LAUNCH
-        for index, speedup in enumerate(speedups):
+        doubt, results = self._doubt(best) if robust else reasons.NOT_ROBUST, []
+        for index, speedup in enumerate(self._speedups(best)):
             if not self._counts(speedup):
                 result = self._result(index, "keep_default", reasons.shares_a_gain(not doubt), best)
             elif doubt:
@@ -149,6 +143,18 @@ class _Tuning:
             result.speedup_range = min(spread), max(spread)
             results.append(result)
         return results
+
+    def _doubt(self, best: _Scored) -> str | None:
+        """Why device timings speak against a gain that is robust in simulation."""
+        speedups = self._speedups(best)
+        gaining = [index for index in self._members() if self._counts(speedups[index])]
+        if all(self.tests[index].rests_on_launch(best.tiling) for index in gaining):
+            return reasons.FROM_LAUNCH
+        for case, default_us, speedup in zip(self.cases, self.default.times, speedups, strict=True):
+            limit = roofline(case.problem, case.target).limit_reached_by(default_us)
+            if limit == "compute" and speedup > _CREDIBLE_NEAR_THE_LIMIT:
+                return reasons.NEAR_THE_LIMIT
+        return None
 
     def _no_gain(self, scorer: Scorer, finalists: list[_Scored]) -> list[TuneResult]:
         usable = [s for s in finalists if min(self._speedups(s)) > 1 or not scorer.default_allowed]

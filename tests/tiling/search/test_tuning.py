@@ -5,6 +5,7 @@ import pytest
 from simulator import get_chip
 from tiling.banks import plan_export
 from tiling.registry import create_tiling, get_op
+from tiling.roofline import Roofline
 from tiling.search.scoring import Case
 from tiling.simulation import simulate_shape
 
@@ -143,3 +144,10 @@ def test_a_gain_from_launching_fewer_cores_is_uncertain(shape, tune):
     [result] = tune(shape(64, 64, 64, chip=get_chip("910B4").with_constants({"launch_per_core_us": 0.5})))
     assert (result.verdict, result.speedup > 1.2) == ("uncertain", True)
     assert "launching fewer cores" in result.reason
+
+
+def test_a_large_gain_near_the_compute_limit_is_uncertain(shape, tune, monkeypatch):
+    monkeypatch.setattr(Roofline, "limit_reached_by", lambda roof, time_us: "compute")
+    [result] = tune(shape(*NARROW))
+    assert (result.verdict, result.speedup > 1.1) == ("uncertain", True)
+    assert "near the compute limit" in result.reason

@@ -110,5 +110,5 @@ def test_no_large_gain_is_claimed_where_devices_ran_near_the_compute_limit(measu
         and default_us <= 1.15e6 * problem.flops / target.chip.peak_flops(problem.dtype)
     ]
     assert len(near) >= 10
-    gains = {str(problem): tuned(problem, target).speedup for problem, target in near}
-    assert {shape: gain for shape, gain in gains.items() if gain > 1.10} == {}
+    results = [tuned(problem, target) for problem, target in near]
+    assert {str(r.problem): r.speedup for r in results if r.verdict == "faster" and r.speedup > 1.10} == {}
