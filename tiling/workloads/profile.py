@@ -65,7 +65,8 @@ class Profile:
     others: dict[tuple[str, str], "array[float]"] = field(default_factory=dict)
     bad_rows: list[Skipped] = field(default_factory=list)
     bad_row_count: int = 0
-    device: Device | None = None
+    #: One for each kind of chip that the files were recorded on.
+    devices: list[Device] = field(default_factory=list)
     #: When the first matmul started, which tells two exports of one run.
     started_us: float | None = None
 
@@ -77,21 +78,27 @@ class Profile:
         check_problem_count(len(self.calls))
         self.bad_rows = (self.bad_rows + other.bad_rows)[:_MAX_LISTED_BAD_ROWS]
         self.bad_row_count += other.bad_row_count
-        self.device = self.device or other.device
+        self.devices += [new for new in other.devices if not any(map(new.fits, self.devices))]
 
     def workload(self, options: WorkloadOptions) -> Workload:
         if options.lacks_chip:
-            raise MissingChipError(str(self.device)) if self.device else MissingChipError()
+            raise MissingChipError("; ".join(map(str, self.devices))) if self.devices else MissingChipError()
         entries: list[Shape | Skipped] = [*self._shapes(options), *self._out_of_scope(), *self.bad_rows]
         if unlisted := self.bad_row_count - len(self.bad_rows):
             entries.append(
                 bad_row(f"{unlisted:,} more bad rows", f"the first {len(self.bad_rows):,} are listed")
             )
         workload = Workload(entries)
-        if self.device and not options.chip:
-            workload.notes.append(str(self.device))
-        elif self.device and options.chip and not self.device.fits(options.chip):
-            workload.notes.append(f"{self.device}, not {options.chip.name}: check --chip")
+        if len(self.devices) > 1:
+            workload.notes.append(
+                f"the profiles come from {len(self.devices)} kinds of chip, so their measured times are "
+                "mixed: give each chip's profiles on their own"
+            )
+        for device in self.devices:
+            if not options.chip:
+                workload.notes.append(str(device))
+            elif not device.fits(options.chip):
+                workload.notes.append(f"{device}, not {options.chip.name}: check --chip")
         return workload
 
     def _shapes(self, options: WorkloadOptions) -> Iterator[Shape | Skipped]:
@@ -103,6 +110,9 @@ class Profile:
                 continue
             timed = [duration for duration in durations if duration > 0]
             notes, ambiguous = call.differences, len(call.layouts) > 1
+            if untimed := len(durations) - len(timed):
+                calls = f"{untimed:,} of {plural(len(durations), 'call')}"
+                notes += (f"no readable duration in {calls}: counted, but left out of the measured time",)
             if ambiguous:
                 layouts = " or ".join(problem.layout for problem in call.layouts)
                 notes += (f"a square operand hides the transpose: the call is {layouts}, and each is listed",)
@@ -150,7 +160,10 @@ def read_profile(table: Table, op: str) -> Profile:
                 continue
             if isinstance(call, Call):
                 durations = profile.calls.setdefault((op_type, call), array("d"))
-                profile.device = profile.device or read_device(dict(zip(table.columns, cells, strict=False)))
+                if not profile.devices and (
+                    device := read_device(dict(zip(table.columns, cells, strict=False)))
+                ):
+                    profile.devices.append(device)
             else:
                 durations = profile.others.setdefault((op_type, str(call)), array("d"))
             durations.append(profiled_number(duration))

@@ -15,7 +15,7 @@ class Device:
     clock_mhz: float
     cube_cores: int
 
-    def fits(self, chip: Chip) -> bool:
+    def fits(self, chip: "Chip | Device") -> bool:
         same_clock = abs(self.clock_mhz / chip.clock_mhz - 1) <= _CLOCK_TOLERANCE
         return same_clock and self.cube_cores == chip.cube_cores
 

@@ -21,6 +21,18 @@ def test_calls_are_counted_and_their_median_is_kept(read, profile, summary):
     (shape,) = read(profile(*calls, ("Add", 5, "8;8", "8"), summary=summary)).entries
     assert (str(shape.problem), shape.count, shape.measured_us) == ("64x48x32 bf16 NT", 4, 12)
     assert shape.ran_as == "MatMulV3"
+    assert "no readable duration in 1 of 4 calls" in shape.notes[0]
+
+
+@pytest.mark.parametrize(("cycles", "notes"), [(541_000, 0), (495_000, 2)])
+def test_profiles_of_different_chips_are_noticed(tmp_path, options, profile, cycles, notes):
+    for rank, total in enumerate((540_000, cycles)):
+        header, row = profile(("MatMulV3", 18.75, *FORWARD[2:]), start=1000.0 * (rank + 1)).splitlines()
+        counters = "Block Dim,aicore_time(us),aic_total_cycles,cube_utilization(%)"
+        (tmp_path / f"rank{rank}.csv").write_text(f"{header},{counters}\n{row},20,15,{total},80\n")
+    said = read_workload([tmp_path], options).notes
+    assert len(said) == notes
+    assert not said or ("2 kinds of chip" in said[0] and "1650 MHz" in said[1])
 
 
 @pytest.mark.parametrize(
