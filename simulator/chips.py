@@ -131,13 +131,16 @@ def list_chips() -> list[Chip]:
 
 def get_chip(name: str) -> Chip:
     """A shipped chip, by `910B3` or `Ascend910B3` in any case. Never opens a user's file."""
-    known = _names().get(name.strip().lower().removeprefix(_SOC_PREFIX.lower()))
-    if known is None:
-        raise ChipError(
-            f"chip {name!r} is not modelled: Tilewright covers the 910B and 910_93 families "
-            f"({', '.join(_names().values())})"
-        )
-    return _shipped(known)
+    typed = name.strip().lower().removeprefix(_SOC_PREFIX.lower())
+    if typed in _names():
+        return _shipped(_names()[typed])
+    if typed in ("910b", "910_93"):
+        members = ", ".join(chip for key, chip in _names().items() if key.startswith(typed))
+        raise ChipError(f"chip {name!r} is a family whose members differ: name one of {members}")
+    raise ChipError(
+        f"chip {name!r} is not modelled: Tilewright covers the 910B and 910_93 families "
+        f"({', '.join(_names().values())})"
+    )
 
 
 def load_chip(name_or_file: str | Path) -> Chip:
@@ -151,6 +154,11 @@ def load_chip(name_or_file: str | Path) -> Chip:
         document = _read(path)
         if "base" not in document:
             raise ChipError('it must name the chip that it refines, as in base = "910B3"')
+        if stray := [key for key in document if key not in ("base", "hardware", "constants")]:
+            raise ChipError(
+                f"{stray[0]} is not base, hardware or constants; "
+                "set a number as in hardware.memory_gb_per_s = 1250 or constants.launch_us = 4.0"
+            )
         return _refine(get_chip(str(document["base"])), document)
     except (OSError, ValueError, RecursionError, ChipError) as error:
         raise ChipError(f"chip file {path}: {error}") from None
@@ -229,7 +237,7 @@ def _entries(document: Mapping[str, Any], table: str, known: list[str]) -> dict[
         if name not in known:
             raise ChipError(f"{table}.{name} is unknown; the names are {', '.join(known)}")
         value, uncertainty = entry.get("value"), entry.get("uncertainty", 0)
-        if not isinstance(value, int | float) or not 0 < value < math.inf:
+        if type(value) not in (int, float) or not 0 < value < math.inf:
             raise ChipError(f"{table}.{name} needs a positive number as its value, not {value!r}")
         if not isinstance(uncertainty, int | float) or not 0 <= uncertainty <= 3:
             raise ChipError(f"{table}.{name} needs an uncertainty from 0 to 3, not {uncertainty!r}")

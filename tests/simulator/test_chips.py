@@ -20,6 +20,10 @@ def test_a_chip_file_keeps_constants_and_hardware(tmp_path):
         ('base = "310P3"', "not modelled"),
         ('base = "910B3"\n[constants]\nlunch_us = 3', "lunch_us is unknown"),
         ('base = "910B3"\n[constants]\nlaunch_us = -1', "positive number"),
+        ('base = "910B3"\nconstants.launch_us = true', "positive number"),
+        ('base = "910B3"\nlaunch_us = 3', "launch_us is not base, hardware or constants"),
+        ('base = "910B3"\n[constant]\nlaunch_us = 3', "constant is not base, hardware or constants"),
+        ('base = "Ascend910B"', "is a family whose members differ: name one of 910B1, 910B2"),
         ("base = ", "chip file"),
     ],
 )
