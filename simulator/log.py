@@ -126,7 +126,7 @@ def record_times(
     launch: Launch, chip: Chip, cache: CacheState, watch: Watch, *, entries: int, instructions: int
 ) -> Times:
     """Keep the first `entries` of what is watched, and stop simulating after about `instructions`."""
-    launch = replace(_watched(launch, replace(watch, operands=False, marks=False)), least_instructions=0)
+    launch = replace(_watched(launch, replace(watch, operands=False, marks=False)), least_mmads=0)
     records = np.empty(entries, layout.LOG_ENTRY)
     records["core"] = -1
     try:

@@ -175,8 +175,8 @@ class Launch:
     program: Program
     cores: int
     values: Mapping[str, int]
-    #: If known, it lets a hopeless simulation be refused before it starts.
-    least_instructions: int = 0
+    #: If known, it lets a hopeless simulation be refused at once.
+    least_mmads: int = 0
 
 
 def walk(statements: list[Statement]) -> Iterator[Statement]:

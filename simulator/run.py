@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 #: Goes up when a change to the engine or the shipped kernels moves simulated times.
 VERSION = "1"
-#: About ten seconds of work.
+#: About half a minute of work.
 MAX_INSTRUCTIONS = 1_000_000_000
 
 _CUBE_RATIOS = {"mac": "CUBE", "scalar": "SCALAR", "mte1": "MTE1", "mte2": "MTE2", "fixpipe": "FIXP"}

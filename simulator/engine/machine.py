@@ -17,6 +17,13 @@ from simulator.timing import CacheState
 
 _bytecodes: WeakKeyDictionary[Program, dict[bool, Bytecode]] = WeakKeyDictionary()
 _scratch = threading.local()
+#: Two moves into L0, and the MMAD.
+_INSTRUCTIONS_AN_MMAD = 3
+#: A run is sampled first if this many times its lower bound would pass the limit.
+_WORTH_A_FORECAST = 30
+#: Under this limit a run ends soon anyway, and a sample would be too short to trust.
+_LEAST_LIMIT_TO_FORECAST = 50_000_000
+_FORECAST_SLACK = 1.02
 _NO_LOG = np.empty(0, layout.LOG_ENTRY), np.empty(0, np.int64)
 _CORES_NAMED = 6
 
@@ -41,18 +48,48 @@ def run(
     """Run to the end and return the final state, which is valid until this thread's next run."""
     if not 1 <= launch.cores <= chip.cube_cores:
         raise KernelError(f"a launch needs 1 to {chip.cube_cores} cores on {chip.name}, not {launch.cores}")
-    if launch.least_instructions > max_instructions:
-        raise _too_long(f"at least {launch.least_instructions:,}", max_instructions)
+    if (least := launch.least_mmads * _INSTRUCTIONS_AN_MMAD) > max_instructions:
+        raise _too_long(f"at least {least:,}", max_instructions)
     bytecode = bytecode_of(launch.program, logging=logging)
+    if not (quick or logging) and least * _WORTH_A_FORECAST > max_instructions >= _LEAST_LIMIT_TO_FORECAST:
+        forecast = _forecast(bytecode, launch, chip, max_instructions // 1000)
+        if forecast > max_instructions * _FORECAST_SLACK:
+            raise _too_long(f"about {float(f'{forecast:.3g}'):,.0f}", max_instructions)
+    stopped, state = _run_up_to(max_instructions, bytecode, launch, chip, cache, quick, log)
+    if stopped != layout.FINISHED:
+        raise _fault(stopped, state, bytecode, chip)
+    return state
+
+
+def _forecast(bytecode: Bytecode, launch: Launch, chip: Chip, sample: int) -> float:
+    """Instructions in all, from their rate per MMAD between two early points. 0 if that shows none."""
+    points = []
+    for limit in (sample, 2 * sample):
+        stopped, state = _run_up_to(limit, bytecode, launch, chip, "cold", False, _NO_LOG)
+        points.append((int(state.machine["instructions"].item()), int(state.cores["mmads"].sum())))
+        if stopped != layout.TOO_LONG:
+            return 0
+    (early, early_mmads), (late, late_mmads) = points
+    if not 0 < early_mmads < late_mmads:
+        return 0
+    return late + (launch.least_mmads - late_mmads) * (late - early) / (late_mmads - early_mmads)
+
+
+def _run_up_to(
+    max_instructions: int,
+    bytecode: Bytecode,
+    launch: Launch,
+    chip: Chip,
+    cache: CacheState,
+    quick: bool,
+    log: tuple[Array, Array],
+) -> tuple[int, State]:
     vector_cores = 2 * launch.cores * bytecode.uses_vector_cores
     state = _fresh_state(bytecode, launch, chip, launch.cores + vector_cores, log)
     machine = state.machine
     machine["cube_cores"], machine["vector_cores"] = launch.cores, vector_cores
     machine["warm"], machine["quick"], machine["max_instructions"] = cache == "warm", quick, max_instructions
-    stopped = interpreter.run(*state)
-    if stopped != layout.FINISHED:
-        raise _fault(stopped, state, bytecode, chip)
-    return state
+    return interpreter.run(*state), state
 
 
 def core_name(number: int, cube_cores: int) -> str:

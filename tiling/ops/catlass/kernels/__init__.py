@@ -7,9 +7,6 @@ from tiling.ops.catlass.kernels.operands import Form
 from tiling.ops.catlass.tiling import Tiling
 from tiling.problem import Problem
 
-#: Two moves into L0 and the MMAD.
-_INSTRUCTIONS_A_STEP = 3
-
 
 def launch(tiling: Tiling, problem: Problem) -> Launch:
     m, n, k = problem.m, problem.n, problem.k
@@ -25,5 +22,5 @@ def launch(tiling: Tiling, problem: Problem) -> Launch:
         kernel(form),
         tiling.blockCount,
         {"m": m, "n": n, "k": k, **{name: value for name, value in vars(tiling).items() if name != "policy"}},
-        least_instructions=steps * _INSTRUCTIONS_A_STEP,
+        least_mmads=steps,
     )

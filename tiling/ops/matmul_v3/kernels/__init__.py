@@ -17,9 +17,6 @@ from tiling.ops.matmul_v3.tiling import Tiling
 from tiling.ops.matmul_v3.variants import Variant, variant_of
 from tiling.problem import CannRelease, Problem
 
-#: Two moves into L0 and the MMAD.
-_INSTRUCTIONS_A_STEP = 3
-
 
 def launch(tiling: Tiling, problem: Problem, cann: CannRelease, prepass: tuple[bool, bool]) -> Launch:
     """`prepass` says whether vector cores first rewrite A, and B, as NZ."""
@@ -32,7 +29,7 @@ def launch(tiling: Tiling, problem: Problem, cann: CannRelease, prepass: tuple[b
         _program(tiling, problem, cann, form),
         tiling.usedCoreNum,
         {"m": m, "n": n, "k": k, **vars(tiling)},
-        least_instructions=steps * _INSTRUCTIONS_A_STEP,
+        least_mmads=steps,
     )
 
 
