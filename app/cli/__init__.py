@@ -11,6 +11,7 @@ from app.cli.advise import advise
 from app.cli.bank import bank
 from app.cli.bank_exchange import export, import_
 from app.cli.catalogue import chips, ops, plugins
+from app.cli.help_text import hide_python_types
 from app.cli.measure import measure
 from app.cli.serve import serve
 from app.cli.shapes import shapes
@@ -18,6 +19,7 @@ from app.cli.simulate import simulate
 from app.cli.tune import tune
 from simulator.errors import TilewrightError
 
+hide_python_types()
 cli = typer.Typer(
     help="Tune matmul tilings for Ascend NPUs on a simulator, with no NPU.",
     no_args_is_help=True,

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from tiling.accuracy.figures import Figures
     from tiling.accuracy.validation import ComparedRow, Validation
 
-Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Measurement files, or profiles.")]
+Files = Annotated[list[Path], typer.Argument(metavar="FILE", help="Measurement files, or profiles.")]
 _WORST_ROWS = 10
 
 

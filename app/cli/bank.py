@@ -17,9 +17,7 @@ bank = typer.Typer(
     help="Check, compare and merge bank files; move them in and out of the registry.", no_args_is_help=True
 )
 
-_Files = Annotated[
-    list[Path], typer.Argument(metavar="FILE...", help="Bank files, or folders that hold them.")
-]
+_Files = Annotated[list[Path], typer.Argument(metavar="FILE", help="Bank files, or folders that hold them.")]
 #: How often one rule is shown without --all. Errors and stale records are never cut short.
 _SHOWN_PER_RULE = {"warning": 3, "note": 1}
 

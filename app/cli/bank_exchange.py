@@ -25,7 +25,7 @@ class Format(StrEnum):
 def import_(
     files: Annotated[
         list[Path],
-        typer.Argument(metavar="FILE...", help="CANN banks, results.json, plain JSON exports or folders."),
+        typer.Argument(metavar="FILE", help="CANN banks, results.json, plain JSON exports or folders."),
     ],
     chip: Annotated[str | None, typer.Option(help="The chip of a bank whose file name does not say.")] = None,
     db: Database = None,

@@ -25,7 +25,7 @@ def plugins(
 
 
 def ops(
-    names: Annotated[list[str] | None, typer.Argument(metavar="[OP]...", help="Only these op types.")] = None,
+    names: Annotated[list[str] | None, typer.Argument(metavar="OP", help="Only these op types.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List the op types and the fields of their tilings."""

@@ -60,7 +60,7 @@ def kit(
 @measure.command("import")
 @option_groups
 def import_(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Measurement files, or kits.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Measurement files, or kits.")],
     target: TargetOptions,
     out: Annotated[
         Path | None,

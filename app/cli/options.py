@@ -68,7 +68,7 @@ def _option(name: str, panel: str, text: str, **settings: Any) -> Any:
 Workloads = Annotated[
     list[str],
     typer.Argument(
-        metavar="WORKLOAD...",
+        metavar="WORKLOAD",
         help="A shape typed as MxNxK, a shape list, a profile, a model's config.json, or a folder.",
         show_default=False,
     ),

@@ -107,3 +107,16 @@ def test_printf_is_shown_even_if_a_check_then_fails(edited):
 def test_verify_needs_the_tensors_of_a_matmul(edited):
     done = edited('output_tensor("C"', 'output_tensor("D"', "--verify", status=1)
     assert "needs a tensor C, stored 200 x 300" in done.stderr
+
+
+def test_help_shows_no_python_types_for_flags_and_arguments(tilewright):
+    text = tilewright("simulate", "--help").stdout
+    assert "--verify" in text
+    assert "<bool>" not in text
+    assert "<list" not in text
+
+
+def test_a_run_just_past_the_limit_is_refused_from_a_sample(tilewright):
+    # Its lower bound, three instructions an MMAD, is under the limit.
+    done = tilewright("simulate", "131072x131072x40000", "--chip", "910B3", "--json", status=1)
+    assert "needs about 1," in json.loads(done.stdout)["results"][0]["error"]
