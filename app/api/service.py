@@ -8,6 +8,7 @@ from fastapi import Depends, Request
 
 from app.api.access import Access
 from app.jobs.helpers import Helpers
+from app.jobs.pointers import Pointers
 from app.jobs.runner import Runner
 from app.jobs.workers import Workers
 from app.store import Store
@@ -16,8 +17,8 @@ from app.store import Store
 class Service:
     def __init__(self, store: Store, workers: Workers, access: Access) -> None:
         self.store, self.access = store, access
-        self.runner = Runner(store, workers)
         self.helpers = Helpers()
+        self.runner = Runner(store, workers, Pointers(self.helpers.run))
         #: Set when the server is told to stop, so that event streams end and let it.
         self.closing = False
 

@@ -1,6 +1,7 @@
 """A job that has not ended."""
 
 from collections.abc import Collection
+from concurrent.futures import Future
 
 from app.jobs.dispatch import Finished, already_known
 from app.store import Store
@@ -18,6 +19,8 @@ class ActiveJob:
         self.failures: list[str] = []
         #: When it was last given a worker, counted in tasks started.
         self.turn = 0
+        #: Once every search has ended: the report, with its pointers to advice.
+        self.advised: Future[TuneReport] | None = None
 
     def in_flight(self, running: Collection[str]) -> int:
         return sum(key in self.unfinished for key in running)

@@ -8,12 +8,14 @@ from sqlalchemy.exc import OperationalError
 
 from app.jobs.dispatch import Dispatcher, Finished
 from app.jobs.job import ActiveJob
+from app.jobs.pointers import Pointers
 from app.jobs.work import Work
 from app.jobs.workers import BusyError, Workers
 from app.store import Store
 from app.store.jobs import JobRecords, Status
 from simulator.errors import TilewrightError
 from tiling.results import TuneReport
+from tiling.workload import Workload
 
 MAX_JOBS = 100
 MAX_WAITING_SEARCHES = 200_000
@@ -24,9 +26,9 @@ log = logging.getLogger("tilewright")
 
 
 class Runner:
-    def __init__(self, store: Store, workers: Workers) -> None:
+    def __init__(self, store: Store, workers: Workers, pointers: Pointers) -> None:
         self.records = JobRecords(store.engine)
-        self._store, self._workers = store, workers
+        self._store, self._workers, self._pointers = store, workers, pointers
         self._dispatcher = Dispatcher(workers, store)
         self._jobs: dict[str, ActiveJob] = {}
         self._lock = threading.RLock()
@@ -78,7 +80,7 @@ class Runner:
         """Finished shapes stay. A job that has ended is left as it is."""
         with self._lock:
             if job := self._jobs.get(job_id):
-                self._end(job, "cancelled")
+                self._end(job, "cancelled", job.report())
         self._dispatcher.wake()
 
     def report(self, job_id: str) -> TuneReport:
@@ -104,7 +106,7 @@ class Runner:
         capacity = self._workers.capacity() if self._jobs else 0
         with self._lock:
             for job in [job for job in self._jobs.values() if not job.unfinished]:
-                self._end(job, "failed" if job.error() else "done")
+                self._conclude(job)
             for key in list(self._dispatcher.running):
                 if not any(key in job.unfinished for job in self._jobs.values()):
                     self._dispatcher.abandon(key)
@@ -134,8 +136,16 @@ class Runner:
             for job in [job for job in self._jobs.values() if job.take(ended)]:
                 self.records.advance(job.id, len(job.finished))
 
-    def _end(self, job: ActiveJob, status: Status) -> None:
-        report = job.report()
+    def _conclude(self, job: ActiveJob) -> None:
+        """End a job that has no search left, once its advice is in. Other jobs go on meanwhile."""
+        if job.advised is None:
+            workload = Workload([shape for shape, _, _ in job.plan.places])
+            job.advised = self._pointers.add_to(job.report(), workload)
+            job.advised.add_done_callback(lambda _: self._dispatcher.wake())
+        elif job.advised.done():
+            self._end(job, "failed" if job.error() else "done", job.advised.result())
+
+    def _end(self, job: ActiveJob, status: Status, report: TuneReport) -> None:
         self._store.add_doubts(report.results)
         self.records.end(job.id, status, report, len(job.finished), job.error())
         del self._jobs[job.id]

@@ -1,33 +1,54 @@
 """Telling a tuning report where advice would win more than the tiling did."""
 
+import operator
+from collections.abc import Callable
+from typing import Any
+
 from tiling.advice.advisor import Advisor, doubts
 from tiling.advice.timer import Timer
 from tiling.results import TuneReport, TuneResult
 from tiling.search.settings import DEFAULT_MARGIN
 from tiling.totals import spent_us
-from tiling.workload import Workload
+from tiling.workload import Shape, Workload
 
 #: Only the problems that take most time are tried, so that a long list costs no more to tune.
 _MOST_PROBLEMS = 16
 
 
-def point_to_advice(report: TuneReport, workload: Workload) -> None:
-    """Add a note to each result that padding or another weight layout would safely beat by the margin."""
+def point_to_advice(report: TuneReport, workload: Workload, run: Callable[..., Any] = operator.call) -> None:
+    """Add a note to each result that padding or another weight layout would safely beat by the margin.
+
+    `run(function, *arguments)` does the simulating, and may do it in another process.
+    """
     shapes = {
         (s.op, s.problem, s.target.chip.name, s.target.cann, s.target.cache): s for s in workload.shapes
     }
-    advisor = Advisor(workload.shapes, Timer())
     comparable = [
         r for r in report.results if r.default and r.default.origin == "simulated" and r.reach != "no"
     ]
-    for result in sorted(comparable, key=spent_us, reverse=True)[:_MOST_PROBLEMS]:
-        shape = shapes[result.op, result.problem, result.chip, result.cann, result.cache]
-        if not (base := advisor.timer.attempt(shape)) or any(doubts(shape, base)):
-            continue
-        found = advisor.alternatives(shape, under_us=_tuned_us(result) / (1 + DEFAULT_MARGIN))
-        if best := next((other for other in found if other.is_safe), None):
-            note = f"`tilewright advise` wins more here: {best.change} ({best.speedup:.2f}x, simulated)."
+    chosen = sorted(comparable, key=spent_us, reverse=True)[:_MOST_PROBLEMS]
+    if not chosen:
+        return
+    tuned = [(shapes[r.op, r.problem, r.chip, r.cann, r.cache], _tuned_us(r)) for r in chosen]
+    layers = {(shape.group, shape.name) for shape, _ in tuned}
+    uses = [shape for shape in workload.shapes if shape.tokens and (shape.group, shape.name) in layers]
+    for result, note in zip(chosen, run(_notes, tuned, uses), strict=True):
+        if note:
             result.notes = [*result.notes, note]
+
+
+def _notes(tuned: list[tuple[Shape, float]], uses: list[Shape]) -> list[str | None]:
+    advisor = Advisor(uses, Timer())
+    return [_note(advisor, shape, time_us) for shape, time_us in tuned]
+
+
+def _note(advisor: Advisor, shape: Shape, tuned_us: float) -> str | None:
+    if not (base := advisor.timer.attempt(shape)) or any(doubts(shape, base)):
+        return None
+    for other in advisor.alternatives(shape, under_us=tuned_us / (1 + DEFAULT_MARGIN)):
+        if other.is_safe:
+            return f"`tilewright advise` wins more here: {other.change} ({other.speedup:.2f}x, simulated)."
+    return None
 
 
 def _tuned_us(result: TuneResult) -> float:

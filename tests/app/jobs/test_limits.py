@@ -1,9 +1,11 @@
+import operator
 import time
 
 import pytest
 from sqlalchemy.exc import OperationalError
 
 from app.jobs import helpers, runner
+from app.jobs.pointers import Pointers
 from app.jobs.work import Work
 from app.jobs.workers import BusyError, ProcessWorkers
 from app.store import open_store
@@ -24,7 +26,7 @@ def test_the_queue_is_bounded_in_jobs_and_in_searches(database, monkeypatch):
     monkeypatch.setattr(runner, "MAX_JOBS", 2)
     monkeypatch.setattr(runner, "MAX_WAITING_SEARCHES", 3)
     with open_store(database) as store:
-        queue = runner.Runner(store, ProcessWorkers(1))
+        queue = runner.Runner(store, ProcessWorkers(1), Pointers(operator.call))
         first = queue.submit("first", work(16, 32), "", None)
         with pytest.raises(BusyError, match="3 searches"):
             queue.submit("too long", work(48, 64), "", None)
@@ -37,7 +39,7 @@ def test_the_queue_is_bounded_in_jobs_and_in_searches(database, monkeypatch):
 
 def test_two_requests_that_race_for_one_key_make_one_job(database):
     with open_store(database) as store:
-        queue = runner.Runner(store, ProcessWorkers(1))
+        queue = runner.Runner(store, ProcessWorkers(1), Pointers(operator.call))
         assert queue.submit("", work(16), "digest", "key")
         assert queue.submit("", work(16), "digest", "key") is None
         assert queue.records.page(None, 10)[1] == 1
@@ -45,7 +47,7 @@ def test_two_requests_that_race_for_one_key_make_one_job(database):
 
 def test_a_job_that_cannot_resume_fails_and_the_service_starts(database):
     with open_store(database) as store:
-        queue = runner.Runner(store, ProcessWorkers(1))
+        queue = runner.Runner(store, ProcessWorkers(1), Pointers(operator.call))
         stored = work(16).model_dump_json().replace("910B3", "910Z")
         job_id = queue.records.add("", stored, 1, "", None)
         queue.start(lambda _: True)
@@ -55,7 +57,7 @@ def test_a_job_that_cannot_resume_fails_and_the_service_starts(database):
 
 def test_a_job_outlasts_an_outage_of_the_database(database, monkeypatch, caplog):
     with open_store(database) as store:
-        queue = runner.Runner(store, ProcessWorkers(1))
+        queue = runner.Runner(store, ProcessWorkers(1), Pointers(operator.call))
         job_id, end, outages = queue.submit("", work(), "", None), queue.records.end, [1, 2]
 
         def unreliable(*arguments):
