@@ -15,7 +15,7 @@ MAX_TILING_BYTES = 1 << 20
 
 
 def read_tiling(text: str, op: str) -> dict[str, Any]:
-    """Some or all of a tiling's fields, from JSON, `name=value,...` or a file that holds either."""
+    """Some or all fields, from JSON, a bank's line, `name=value,...` or a file that holds one of these."""
     if isfile(text):  # noqa: PTH113 - Path.is_file raises on text that is too long for a file name
         text = _read_file(Path(text))
     elif "=" not in text and not text.lstrip().startswith("{"):
@@ -26,6 +26,8 @@ def read_tiling(text: str, op: str) -> dict[str, Any]:
         members = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"the tiling is not valid JSON: {error}") from None
+    if isinstance(members, dict) and "info_dict" in members:
+        members = members.get("knowledge")
     partial_from_json(tiling_class(op), members)
     return dict(members)
 

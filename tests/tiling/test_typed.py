@@ -11,6 +11,7 @@ from tiling.typed import read_ranges, read_tiling
         " baseM = 256; baseN=128,",
         "baseM=256\r\nbaseN=128\r\n",
         '{"baseM": 256, "baseN": 128}',
+        '{"id": 1, "info_dict": {"m": 16}, "knowledge": {"baseM": 256, "baseN": 128}, "op": "MatMulV3"}',
     ],
 )
 def test_a_tiling_typed_or_in_a_file(text, tmp_path):
@@ -25,6 +26,7 @@ def test_a_tiling_typed_or_in_a_file(text, tmp_path):
         ("missing.json", "is not a file"),
         ("baseM=256,baseN", "expected name=value, not 'baseN'"),
         ("baseM=16,baseM=32", "given twice"),
+        ('{"info_dict": {}}', "object"),
         ("baseM=-1", "baseM"),
         ("{baseM: 256}", "not valid JSON"),
         ('{"a":' * 5000, "not valid JSON"),

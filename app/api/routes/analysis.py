@@ -1,5 +1,6 @@
 """Questions that are answered at once and change nothing."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -81,7 +82,7 @@ def check(service: Served, body: CheckRequest) -> CheckResult:
 @router.post("/shapes", responses=documented(415), openapi_extra=described(WorkloadRequest))
 def shapes(service: Served, sent: SentWorkload) -> ShapeListing:
     """What a workload holds, as `shapes --json` lists it."""
-    options = sent.body.options(service.store)
+    options = replace(sent.body.options(service.store), chip_needed=False)
     return service.helpers.run(_shapes, sent.body, options, sent.file, sent.file_name, simulates=False)
 
 

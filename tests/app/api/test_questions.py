@@ -46,11 +46,10 @@ def test_check_gives_the_broken_rule_with_both_numbers(api):
 
 def test_a_model_config_reads_the_same_as_json_and_as_an_upload(api, tilewright):
     printed = tilewright("shapes", CONFIG, "--chip", "910B3", "--tp", 2, "--tokens", "1,96", "--json").stdout
-    options = {"chip": "910B3", "tp": 2}
     inline = api.post(
-        "/shapes", json=options | {"tokens": [1, 96], "workload": json.loads(CONFIG.read_text())}
+        "/shapes", json={"tp": 2, "tokens": [1, 96], "workload": json.loads(CONFIG.read_text())}
     )
-    upload = api.post("/shapes", data=options | {"tokens": "1,96"}, files={"file": CONFIG.read_bytes()})
+    upload = api.post("/shapes", data={"tp": 2, "tokens": "1,96"}, files={"file": CONFIG.read_bytes()})
     assert answer(inline)["shapes"] == answer(upload)["shapes"] == json.loads(printed)["shapes"]
 
 
