@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from sqlalchemy.exc import OperationalError
 
+from app.jobs.collector import collect_again, uncollected
 from app.jobs.dispatch import Dispatcher, Finished
 from app.jobs.job import ActiveJob
 from app.jobs.pointers import Pointers
@@ -66,7 +67,8 @@ class Runner:
 
     def submit(self, name: str, work: Work, digest: str, idempotency_key: str | None) -> str | None:
         """The new job's id, or None if another request has just taken the key."""
-        job = ActiveJob("", work.plan(self._store.chip), self._store)
+        with uncollected(len(work.shapes)):
+            job = ActiveJob("", work.plan(self._store.chip), self._store)
         stored = work.model_dump_json()
         with self._lock:
             self.check_room(len(job.unfinished))
@@ -149,4 +151,6 @@ class Runner:
         self._store.add_doubts(report.results)
         self.records.end(job.id, status, report, len(job.finished), job.error())
         del self._jobs[job.id]
+        if not self._jobs:
+            collect_again()
         log.info("Job %s %s: %d of %d searches", job.id, status, len(job.finished), len(job.plan.tasks))

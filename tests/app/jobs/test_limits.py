@@ -1,10 +1,11 @@
+import gc
 import operator
 import time
 
 import pytest
 from sqlalchemy.exc import OperationalError
 
-from app.jobs import helpers, runner
+from app.jobs import collector, helpers, runner
 from app.jobs.pointers import Pointers
 from app.jobs.work import Work
 from app.jobs.workers import BusyError, ProcessWorkers
@@ -85,3 +86,14 @@ def test_requests_past_the_waiting_limit_are_refused_at_once(monkeypatch):
     monkeypatch.setattr(helpers, "MAX_WAITING", -helpers.MAX_RUNNING)
     with pytest.raises(BusyError):
         helpers.Helpers().run(abs, -1)
+
+
+def test_a_large_plan_is_hidden_from_the_collector_only_while_it_lasts(database, monkeypatch):
+    monkeypatch.setattr(collector, "_MANY_SHAPES", 2)
+    with open_store(database) as store:
+        queue = runner.Runner(store, ProcessWorkers(1), Pointers(operator.call))
+        job_id = queue.submit("large", work(16, 32), "", None)
+        assert gc.isenabled()
+        assert gc.get_freeze_count() > 0
+        queue.cancel(job_id)
+        assert gc.get_freeze_count() == 0
