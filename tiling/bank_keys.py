@@ -85,6 +85,10 @@ class MatmulKey(NamedTuple):
     def id(self) -> int:
         return bank_hash(struct.pack("<" + _CODES, *self))
 
+    @property
+    def weight_format(self) -> WeightFormat:
+        return "NZ" if self.b_format == _FORMAT_CODES["NZ"] else "ND"
+
     def problem(self) -> Problem | None:
         """The largest problem with this key (fp16 stands for bf16 too), or None if we can describe none."""
         dtype: DType = "fp32" if self.a_dtype == _DTYPE_CODES["fp32"] else "fp16"
@@ -96,7 +100,7 @@ class MatmulKey(NamedTuple):
         if min(m, n, k) < 1 or max(m, n, k) > MAX_DIMENSION:
             return None
         problem = Problem(
-            m=m, n=n, k=k, dtype=dtype, format_b="NZ" if self.b_format == _FORMAT_CODES["NZ"] else "ND",
+            m=m, n=n, k=k, dtype=dtype, format_b=self.weight_format,
             trans_a=self.trans_a_flag, trans_b=self.trans_b_flag, bias=self.bias_flag,
         )  # fmt: skip
         return problem if MatmulKey.of(problem) == self else None

@@ -11,6 +11,7 @@ from tiling.workload import Reach, Skipped
 
 Verdict = Literal["faster", "keep_default", "uncertain", "unsupported"]
 Origin = Literal["simulated", "measured", "imported"]
+Outcome = Literal["ok", "wrong", "no_effect", "failed"]
 
 
 class Candidate(BaseModel):

@@ -7,4 +7,5 @@ def plural(number: int, noun: str) -> str:
 
 
 def byte_size(count: int) -> str:
-    return f"{count / 2**20:,.1f} MiB" if count >= 2**20 else f"{count / 2**10:,.1f} KiB"
+    power = min(max(0, count.bit_length() - 1) // 10, 4)
+    return f"{count / 1024**power:,.1f}".removesuffix(".0") + " " + ("B", "KiB", "MiB", "GiB", "TiB")[power]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.cli.database import Database
-from app.cli.options import AsJson
+from app.cli.options import AsJson, BaselineBank
 from tiling.errors import InputError
 
 if TYPE_CHECKING:
@@ -65,10 +65,7 @@ def export(
     everything: Annotated[
         bool, typer.Option("--all", help="In JSON, every entry and not only the best.")
     ] = False,
-    baseline_bank: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="The installed vendor bank. Its records are left alone."),
-    ] = None,
+    baseline_bank: BaselineBank = None,
     db: Database = None,
 ) -> None:
     """Write the registry's best tilings as CANN banks, or as plain JSON for any op type."""

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.cli.database import Database
-from app.cli.options import AsJson, ChipOption, TargetOptions, option_groups
+from app.cli.options import AsJson, BaselineBank, ChipOption, TargetOptions, option_groups
 from tiling.errors import InputError
+from tiling.search.settings import DEFAULT_MARGIN
 from tiling.wording import plural
 
 if TYPE_CHECKING:
@@ -68,11 +69,8 @@ def import_(
     ] = None,
     margin: Annotated[
         float, typer.Option(min=0, max=10, help="The least gain to export; 0.05 is 5%.")
-    ] = 0.05,
-    baseline_bank: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="The installed vendor bank. Its records are left alone."),
-    ] = None,
+    ] = DEFAULT_MARGIN,
+    baseline_bank: BaselineBank = None,
     db: Database = None,
     as_json: AsJson = False,
 ) -> None:

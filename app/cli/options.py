@@ -5,6 +5,7 @@ import functools
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -74,6 +75,9 @@ Workloads = Annotated[
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+BaselineBank = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The installed vendor bank. Its records are left alone.")
+]
 ChipOption = Annotated[
     str | None, _option("--chip", _TARGET, "A chip such as 910B3, or a chip file.", metavar="NAME|FILE")
 ]

@@ -1,6 +1,7 @@
 """`tilewright tune`: search, report, and write the results and the bank."""
 
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.cli.database import Database
-from app.cli.options import AsJson, ProblemOptions, Workloads, option_groups
+from app.cli.options import AsJson, BaselineBank, ProblemOptions, Workloads, option_groups
 from app.cli.report_files import ReportFiles
 from app.cli.search_options import SearchOptions
 
@@ -40,10 +41,7 @@ def tune(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write results.json and the bank under this folder.")
     ] = None,
-    baseline_bank: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="The installed vendor bank. Its records are left alone."),
-    ] = None,
+    baseline_bank: BaselineBank = None,
     as_json: AsJson = False,
 ) -> None:
     """Search each shape for a faster tiling, on the simulator, and export the gains as a CANN bank."""
@@ -62,7 +60,9 @@ def tune(
     files.prepare(workloads)
     report, complete = _search(planned, run)
     if complete:
-        point_to_advice(report, workload)
+        # Ctrl-C here gives up only the pointers.
+        with suppress(KeyboardInterrupt):
+            point_to_advice(report, workload)
     if as_json:
         print(report.model_dump_json(indent=2))
     else:

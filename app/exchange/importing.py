@@ -25,7 +25,6 @@ from tiling.results import TuneResult
 from tiling.workload import Skipped
 
 _FORMAT_VERSION = 1
-_NZ = 29
 
 #: Where an item is in its file, and how to read it.
 _Item = tuple[str, Callable[[], Fact | None]]
@@ -115,9 +114,7 @@ def _from_record(record: Record, bank: Bank, store: Store, chip_name: str | None
     if record.op_type is None:
         # Only the key says all about such a record; the problem just files it.
         layout = {"trans_a": key.trans_a_flag, "trans_b": key.trans_b_flag, "bias": key.bias_flag}
-        problem = Problem(
-            m=key.m, n=key.n, k=key.k, dtype="int8", format_b="NZ" if key.b_format == _NZ else "ND", **layout
-        )
+        problem = Problem(m=key.m, n=key.n, k=key.k, dtype="int8", format_b=key.weight_format, **layout)
     if problem is None:
         raise InputError(f"{record}: its key matches no problem that Tilewright models")
     return Fact(

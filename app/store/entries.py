@@ -5,15 +5,14 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
 from simulator.timing import CacheState
 from tiling.problem import CannRelease, Problem
-from tiling.results import Origin, TuneResult, Verdict
+from tiling.results import Origin, Outcome, TuneResult, Verdict
 
-Outcome = Literal["ok", "wrong", "no_effect", "failed"]
 Time = Annotated[float, Field(gt=0, le=1e15, allow_inf_nan=False)]
 #: PostgreSQL cannot hold a NUL in text.
 Label = Annotated[str, Field(max_length=500, pattern=r"^[^\x00]*$")]

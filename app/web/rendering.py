@@ -15,7 +15,7 @@ from app.api.guard import API
 from app.web.charts import Descent, ticks
 from tiling.results import Candidate
 from tiling.totals import saved_us
-from tiling.wording import plural
+from tiling.wording import byte_size, plural
 
 PAGE_SIZE = 50
 
@@ -58,11 +58,6 @@ def _with_code(text: str) -> Markup:
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
 
 
-def _size(count: int) -> str:
-    power = min(max(0, count.bit_length() - 1) // 10, 4)
-    return f"{count / 1024**power:,.1f}".removesuffix(".0") + " " + ("B", "KiB", "MiB", "GiB", "TiB")[power]
-
-
 def _moment(time: datetime) -> str:
     """SQLite gives times back without their zone, which is UTC."""
     return f"{time.astimezone(UTC) if time.tzinfo else time:%Y-%m-%d %H:%M} UTC"
@@ -85,7 +80,7 @@ _TEMPLATES.filters |= {
     "extent": "{:.3%}".format,
     "tick": "{:,.10g}".format,
     "plural": plural,
-    "size": _size,
+    "size": byte_size,
     "moment": _moment,
     "micro": lambda text: re.sub(r"(?<=\d) us\b", " µs", text),
     "with_code": _with_code,

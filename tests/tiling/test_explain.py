@@ -43,7 +43,7 @@ def test_the_breakdown_adds_up_to_the_simulated_time(sizes):
 def test_waves_and_rereads_are_counted():
     result = simulate_shape(shape(2048, 2048, 4096))
     assert "128 tiles in 7 waves; the last wave fills 8 of the 20 cores" in said(result)
-    assert "It reads 384.0 MiB, 12.0 times the size of A and B" in said(result)
+    assert "It reads 384 MiB, 12.0 times the size of A and B" in said(result)
     assert result.explanation.reread_bytes == 352 * 2**20
     assert "idle" not in said(result)
     assert "Padding" not in said(result)
@@ -91,7 +91,7 @@ def test_a_difference_is_traced_to_rereads():
     small = shape(2560, 2048, 2048, l1M=32, l1N=64, l1K=512, l0K=256)
     cause = compare(simulate_shape(small), simulate_shape(shape(2560, 2048, 2048))).sentences[1]
     assert "loading from global memory (MTE2) takes" in cause
-    assert "it reads 960.0 MiB, against 240.0 MiB" in cause
+    assert "it reads 960 MiB, against 240 MiB" in cause
 
 
 def test_equal_tilings_have_no_causes():

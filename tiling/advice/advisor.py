@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from simulator.errors import TilewrightError
 from simulator.run import MAX_INSTRUCTIONS
 from tiling.advice.causes import cause
-from tiling.advice.changes import Change, b_is_weight, changes, operand_bytes
+from tiling.advice.changes import Change, b_is_weight, changes, resident_bytes
 from tiling.advice.degrees import compare_degrees
 from tiling.advice.models import Advice, AdviceReport, Alternative, ChangeKind
 from tiling.advice.timer import Run, Timer
@@ -118,7 +118,7 @@ class Advisor:
             speedup_range=spread,
             saved_us=(base.time_us - run.time_us) * shape.count,
             worthwhile=worthwhile,
-            extra_bytes=operand_bytes(run.problem, layers) - operand_bytes(shape.problem, layers),
+            extra_bytes=resident_bytes(run.problem, layers) - resident_bytes(shape.problem, layers),
             cause=cause(base, run),
             slower_at_tokens=slower_at,
             notes=notes,

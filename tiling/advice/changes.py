@@ -45,7 +45,7 @@ def b_is_weight(problem: Problem) -> bool:
     return not problem.trans_a
 
 
-def operand_bytes(problem: Problem, layers: int) -> int:
+def resident_bytes(problem: Problem, layers: int) -> int:
     """Each layer has a weight of its own, while A and C are needed for one call at a time."""
     weights = weight_bytes(problem) * (layers if b_is_weight(problem) else 1)
     return (problem.m * problem.k + problem.m * problem.n) * problem.element_bytes + weights

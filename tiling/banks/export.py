@@ -15,6 +15,7 @@ from tiling.banks.scoring import default_time_us, record_time_us
 from tiling.problem import CannRelease, Target
 from tiling.registry import create_tiling, get_op, tunable_ops
 from tiling.results import Candidate, TuneResult
+from tiling.totals import saved_us
 from tiling.workload import Skipped
 
 _TRUST = {"measured": 0, "simulated": 1, "imported": 2}
@@ -50,7 +51,7 @@ def plan_export(
         installed = baseline if baseline and baseline.is_for(chip) else None
         slots: dict[Hashable, Record] = {}
         # Of two keys with one hash, the one that saves more time gets the slot.
-        for key, members in sorted(keys.items(), key=lambda item: (-sum(map(_saved_us, item[1])), item[0])):
+        for key, members in sorted(keys.items(), key=lambda item: (-sum(map(saved_us, item[1])), item[0])):
             if rejected := [Record.build(op, key, tiling) for m in members for tiling in _disproved(m)]:
                 export.withdrawn.setdefault(bank.relative_path, []).extend(rejected)
             best, refused = _choose(members, chip, installed)
@@ -101,19 +102,13 @@ def _disproved(result: TuneResult) -> list[dict[str, Any]]:
     return result.rejected
 
 
-def _saved_us(result: TuneResult) -> float:
-    if result.verdict != "faster" or result.reach == "no" or not (result.best and result.default):
-        return 0.0
-    return (result.default.time_us - result.best.time_us) * result.count
-
-
 def _choose(
     members: Sequence[TuneResult], chip: Chip, installed: Bank | None
 ) -> tuple[Candidate | None, list[Skipped]]:
     """The most trusted gain under one key that nothing speaks against, or else the reasons."""
     gains = [(member, member.best) for member in members if member.verdict == "faster" and member.best]
     refused: dict[str, str] = {}
-    for member, best in sorted(gains, key=lambda gain: (_TRUST[gain[1].origin], -_saved_us(gain[0]))):
+    for member, best in sorted(gains, key=lambda gain: (_TRUST[gain[1].origin], -saved_us(gain[0]))):
         target = Target(chip, member.cann, member.cache)
         try:
             reason = _unwanted(member, target, installed) or _unsafe(best, member, target)

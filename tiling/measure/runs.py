@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from simulator.errors import TilewrightError
 from tiling.errors import InputError
 from tiling.fields import to_json
 from tiling.registry import get_op, resolve_tiling
+from tiling.results import Outcome
 from tiling.workload import Shape, Skipped
 from tiling.workloads import WorkloadOptions
 from tiling.workloads.cells import parse_flag, parse_time, printable
@@ -17,7 +18,6 @@ from tiling.workloads.reader import open_file, refuse_as_empty
 from tiling.workloads.shape_list import Row, bad_row, is_shape_list, read_rows
 from tiling.workloads.table import Table
 
-Outcome = Literal["ok", "wrong", "no_effect", "failed"]
 _OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 
 

@@ -14,12 +14,12 @@ from app.api.service import Served
 from app.exchange.admission import admitted
 from app.lookup import Lookup, look_up
 from app.store import Entry, EntryFilter, Store
-from app.store.entries import Fact, Label, Outcome, Time
+from app.store.entries import Fact, Label, Time
 from simulator.errors import TilewrightError
 from simulator.timing import CacheState
 from tiling.problem import DEFAULT_CANN, CannRelease, Problem, Target
 from tiling.registry import canonical_name
-from tiling.results import TuneResult
+from tiling.results import Outcome, TuneResult
 from tiling.workload import DEFAULT_OP, Shape
 
 MAX_POSTED = 10_000
