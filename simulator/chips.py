@@ -237,7 +237,7 @@ def _entries(document: Mapping[str, Any], table: str, known: list[str]) -> dict[
         if name not in known:
             raise ChipError(f"{table}.{name} is unknown; the names are {', '.join(known)}")
         value, uncertainty = entry.get("value"), entry.get("uncertainty", 0)
-        if type(value) not in (int, float) or not 0 < value < math.inf:
+        if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
             raise ChipError(f"{table}.{name} needs a positive number as its value, not {value!r}")
         if not isinstance(uncertainty, int | float) or not 0 <= uncertainty <= 3:
             raise ChipError(f"{table}.{name} needs an uncertainty from 0 to 3, not {uncertainty!r}")

@@ -10,7 +10,7 @@ from app.cli.accuracy import calibrate, validate
 from app.cli.advise import advise
 from app.cli.bank import bank
 from app.cli.bank_exchange import export, import_
-from app.cli.catalogue import chips, ops, plugins
+from app.cli.catalogue import chips, common_options, ops
 from app.cli.help_text import hide_python_types
 from app.cli.measure import measure
 from app.cli.serve import serve
@@ -26,7 +26,7 @@ cli = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-cli.callback()(plugins)
+cli.callback()(common_options)
 cli.command()(tune)
 cli.command()(simulate)
 cli.command()(shapes)

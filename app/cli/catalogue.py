@@ -1,4 +1,4 @@
-"""`ops` and `chips`: what is registered. `--plugin` registers more."""
+"""`ops`, `chips` and `--version`: what is installed. `--plugin` registers more."""
 
 import json
 from pathlib import Path
@@ -10,7 +10,15 @@ from app.cli.options import AsJson
 from tiling.plugins import PLUGIN_VARIABLE, use_plugins
 
 
-def plugins(
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"tilewright {version('tilewright')}")
+        raise typer.Exit
+
+
+def common_options(
     files: Annotated[
         list[Path] | None,
         typer.Option(
@@ -19,6 +27,9 @@ def plugins(
             help=f"A Python file that registers your own op type. {PLUGIN_VARIABLE} can list such files too.",
         ),
     ] = None,
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
 ) -> None:
     if files:
         use_plugins(files)

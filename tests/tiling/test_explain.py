@@ -106,3 +106,8 @@ def test_a_timeline_is_whole_for_a_small_kernel_and_cut_for_a_large_one():
     assert [span.stage for span in small.spans if span.pipe == "CUBE"] == ["multiply"] * 4
     assert not large.complete
     assert 0 < len(large.spans) <= 200
+
+
+def test_l2_is_blamed_only_where_loads_bound_the_kernel():
+    assert "the limit is L2" in said(simulate_shape(shape(4, 1024, 8192)))
+    assert "the limit is L2" not in said(simulate_shape(shape(16, 16, 16)))

@@ -47,10 +47,13 @@ def _bound(figures: Explanation, timing: Timing) -> str:
 def _memory(figures: Explanation, timing: Timing, chip: Chip) -> str | None:
     if figures.busiest_pipe != "aic_mte2":
         return None
-    gb_per_s = timing.memory_bytes / (timing.time_us - timing.launch_us) / 1e3
+    running_us = timing.time_us - timing.launch_us
+    gb_per_s = timing.memory_bytes / running_us / 1e3
     rate = f"{gb_per_s:,.0f} of its rated {chip.memory_gb_per_s:,} GB/s"
     if gb_per_s >= _SATURATED_SHARE * chip.sustained_rates.nd_to_nz:
         return f"Device memory is near the most that it sustains, at {rate}."
+    if timing.launch_us >= running_us or figures.busy_us["aic_mte2"] < _BOUNDING_SHARE * running_us:
+        return None
     return f"Device memory runs at only {rate}: the limit is L2, or the rate at which each core can load."
 
 
