@@ -113,7 +113,8 @@ def _search(planned: "Plan", run: RunOptions) -> tuple["TuneReport", bool]:
         store.add_doubts(report.results)
     if unfinished := len(planned.places) - len(report.results):
         message = (
-            f"Interrupted with {unfinished} of {len(planned.places)} shapes to go; run it again to resume."
+            f"Interrupted with {unfinished} of {len(planned.places)} shapes to go; run it again to resume. "
+            "The totals leave them out."
         )
         report.notes.append(message)
     return report, not unfinished

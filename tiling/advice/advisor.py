@@ -103,8 +103,6 @@ class Advisor:
             notes.append(f"uncertain: {NOT_ROBUST}")
         if slower_at:
             notes.append(f"The same weight is then {loss:.0%} slower at --tokens {slower_at}.")
-        if change.update.get("format_b") == "NZ":
-            notes.append("less certain: hardly any device timings cover NZ weights")
         if get_op(shape.op).reach(run.problem, shape.target) == "no" and _reach(shape) != "no":
             notes.append(
                 f"After this change the call is routed away from {shape.op}, so its time is only a hint."

@@ -71,6 +71,10 @@ class MatMulV3(OpType[Tiling]):
             found.append("the last bits vary from run to run, and deterministic mode ignores such a record")
         if problem.m <= 128 and problem.trans_b:
             found.append("less certain: no device timings cover decode shapes (M up to 128, B transposed)")
+        if problem.format_b == "NZ":
+            found.append("less certain: no device timings cover NZ weights")
+        if target.chip.name.startswith("910_93"):
+            found.append("less certain: no device timings cover the 910_93, which takes the 910B's constants")
         if variant is Variant.SPLIT_K_N_OUTERMOST and (problem.dtype, problem.k) == ("fp32", 1536):
             found.append(
                 "less certain: a device on CANN 9.0 ran such fp32 shapes with the base kernel instead"
