@@ -1,128 +1,20 @@
-"""Chips: their hardware figures and timing constants, read from TOML files."""
+"""Reading and writing chip files: the shipped ones, and a user's that refines one of them."""
 
-import hashlib
-import json
 import math
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
-from functools import cache, cached_property
-from itertools import combinations
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+import tomli_w
+
+from simulator.chips.chip import HARDWARE, SOC_PREFIX, Chip, Constant
 from simulator.errors import ChipError
 
-_FILES = Path(__file__).with_name("chip_files")
+_FILES = Path(__file__).parents[1] / "chip_files"
 _MAX_FILE_BYTES = 1 << 20
-_SOC_PREFIX = "Ascend"
-_PERTURBATIONS = 8
-
-
-@dataclass(frozen=True)
-class Constant:
-    """A timing constant. A fitted one has an `uncertainty`: one standard deviation of its logarithm."""
-
-    name: str
-    value: float
-    unit: str
-    source: str
-    uncertainty: float = 0.0
-
-    @property
-    def fitted(self) -> bool:
-        return self.uncertainty > 0
-
-
-class SustainedRates(NamedTuple):
-    """What all cores together can read, in GB/s."""
-
-    memory: float
-    #: From memory into L1, changing from rows to fractals on the way.
-    nd_to_nz: float
-    l2: float
-
-
-@dataclass(frozen=True)
-class Chip:
-    """One device. Buffer sizes are per core; each cube core has two vector cores."""
-
-    name: str
-    cube_cores: int
-    clock_mhz: int
-    memory_gb_per_s: int
-    l2_gb_per_s: int
-    l2_bytes: int
-    l1_bytes: int
-    l0a_bytes: int
-    l0b_bytes: int
-    l0c_bytes: int
-    bias_bytes: int
-    fixpipe_bytes: int
-    ub_bytes: int
-    constants: tuple[Constant, ...] = field(repr=False)
-
-    @property
-    def soc(self) -> str:
-        """The name that CANN uses, such as Ascend910B3."""
-        return _SOC_PREFIX + self.name
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """Changes whenever a number that the simulator reads does."""
-        numbers = [getattr(self, name) for name in _HARDWARE], [(c.name, c.value) for c in self.constants]
-        return hashlib.sha256(repr((self.name, numbers)).encode()).hexdigest()[:16]
-
-    def __hash__(self) -> int:
-        return hash(self.fingerprint)
-
-    @cached_property
-    def _values(self) -> dict[str, float]:
-        return {c.name: c.value for c in self.constants}
-
-    def constant(self, name: str) -> float:
-        return self._values[name]
-
-    @cached_property
-    def sustained_rates(self) -> SustainedRates:
-        memory = self.memory_gb_per_s * min(self.constant("memory_efficiency"), 1.0)
-        core_cycles = self.cube_cores * self.clock_mhz / 1e3
-        return SustainedRates(
-            memory,
-            min(memory, core_cycles * self.constant("nd_to_nz_miss_bytes_per_cycle")),
-            min(self.l2_gb_per_s, core_cycles * self.constant("l2_bytes_per_cycle")),
-        )
-
-    def perturbed(self) -> list["Chip"]:
-        """This chip with its fitted constants moved by their uncertainty, in eight fixed ways.
-
-        Each constant goes up in four and down in the other four, and no two go together in all.
-        """
-        fitted = [c for c in self.constants if c.fitted]
-        halves = list(combinations(range(_PERTURBATIONS), _PERTURBATIONS // 2))
-        # Taking every other one never takes a half and its complement, which would move two as one.
-        ups = (halves[::2] * len(fitted))[: len(fitted)]
-        return [
-            self.with_constants(
-                {
-                    c.name: c.value * math.exp(c.uncertainty if way in up else -c.uncertainty)
-                    for c, up in zip(fitted, ups, strict=True)
-                }
-            )
-            for way in range(_PERTURBATIONS)
-        ]
-
-    def with_constants(self, values: Mapping[str, float]) -> "Chip":
-        changed = (replace(c, value=float(values.get(c.name, c.value))) for c in self.constants)
-        return replace(self, constants=tuple(changed))
-
-    def peak_flops(self, dtype: str) -> float:
-        """Operations a second with every cube core busy."""
-        macs_per_cycle = {"int8": 8192, "fp32": 1024}.get(dtype, 4096)
-        return 2.0 * macs_per_cycle * self.cube_cores * self.clock_mhz * 1e6
-
-
-_HARDWARE = [f.name for f in fields(Chip) if f.name not in ("name", "constants")]
 
 
 def list_chips() -> list[Chip]:
@@ -131,7 +23,7 @@ def list_chips() -> list[Chip]:
 
 def get_chip(name: str) -> Chip:
     """A shipped chip, by `910B3` or `Ascend910B3` in any case. Never opens a user's file."""
-    typed = name.strip().lower().removeprefix(_SOC_PREFIX.lower())
+    typed = name.strip().lower().removeprefix(SOC_PREFIX.lower())
     if typed in _names():
         return _shipped(_names()[typed])
     if typed in ("910b", "910_93"):
@@ -167,14 +59,14 @@ def load_chip(name_or_file: str | Path) -> Chip:
 def chip_file_text(chip: Chip) -> str:
     """A file that `load_chip` reads back as this chip."""
     shipped, published = get_chip(chip.name), {c.name: c for c in published_constants()}
-    hardware = [name for name in _HARDWARE if getattr(chip, name) != getattr(shipped, name)]
+    hardware = [name for name in HARDWARE if getattr(chip, name) != getattr(shipped, name)]
     lines = [f'base = "{chip.name}"', *(f"hardware.{name} = {getattr(chip, name)}" for name in hardware)]
     lines += ["", "# An uncertainty is one standard deviation of the value's logarithm.", "[constants]"]
     for c in chip.constants:
         if c != published[c.name]:
-            unit, source = (json.dumps(text, ensure_ascii=False) for text in (c.unit, c.source))
-            numbers = f"value = {c.value!r}, uncertainty = {c.uncertainty!r}"
-            lines.append(f"{c.name} = {{ {numbers}, unit = {unit}, source = {source} }}")
+            entry = {"value": c.value, "uncertainty": c.uncertainty, "unit": c.unit, "source": c.source}
+            pairs = (tomli_w.dumps({key: item}).strip() for key, item in entry.items())
+            lines.append(f"{c.name} = {{ {', '.join(pairs)} }}")
     return "\n".join(lines) + "\n"
 
 
@@ -209,7 +101,7 @@ def _refine(chip: Chip, document: Mapping[str, Any]) -> Chip:
     """Apply a file's `hardware` and `constants` tables."""
     hardware: dict[str, Any] = {
         name: max(1, round(entry["value"]))
-        for name, entry in _entries(document, "hardware", _HARDWARE).items()
+        for name, entry in _entries(document, "hardware", HARDWARE).items()
     }
     given = _entries(document, "constants", [c.name for c in chip.constants])
     constants = tuple(
