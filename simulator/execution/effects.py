@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from simulator.execution.memories import Memories
+from simulator.execution.memories import NUMPY_TYPES, Memories
 from simulator.execution.regions import Access, Matrix, Move
 from simulator.log import Entry
 
@@ -24,6 +24,16 @@ def _transfer(entry: Entry, read: Callable[[str], Matrix]) -> Matrix:
     return sums
 
 
+def _cast(entry: Entry, read: Callable[[str], Matrix]) -> Matrix:
+    dtype = entry.operands["dst"].storage.dtype
+    if not dtype.startswith("int"):
+        return read("src")
+    # Left to itself, NumPy would drop the fraction and wrap round.
+    limits = np.iinfo(NUMPY_TYPES[dtype])
+    whole: Matrix = np.rint(read("src").astype(np.float64)).clip(limits.min, limits.max)
+    return whole
+
+
 def _mmad(entry: Entry, read: Callable[[str], Matrix]) -> Matrix:
     # BLAS has no integer product, and float64 holds these sums exactly.
     kind = np.float64 if entry.operands["src"].storage.dtype == "int8" else np.float32
@@ -41,7 +51,7 @@ EFFECTS: dict[str, Effect] = {
     "fixpipe": _transfer,
     "mmad": _mmad,
     "fill": lambda entry, read: np.full_like(read("dst"), entry.instruction.static["value"]),
-    "cast": lambda entry, read: read("src"),
+    "cast": _cast,
     "add": lambda entry, read: _widened(read("src")) + _widened(read("src2")),
     "multiply": lambda entry, read: _widened(read("src")) * _widened(read("src2")),
 }

@@ -61,7 +61,7 @@ def fill(dst: View, value: float = 0) -> None:
 
 
 def cast(dst: View, src: View) -> None:
-    """Convert `src` to the type of `dst`, rounding to nearest even."""
+    """Convert `src` to the type of `dst`, rounding to nearest even. Integers saturate."""
     _vector("cast", dst, src=src)
 
 
