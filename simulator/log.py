@@ -47,7 +47,6 @@ class Entry(NamedTuple):
     instruction: Instruction
     #: Cube cores come first, then vector cores.
     core: int
-    issued: float
     started: float
     ended: float
     operands: dict[str, Operand]
@@ -87,9 +86,10 @@ class Log:
     def __iter__(self) -> Iterator[Entry]:
         counts = [len(logged_values(i, self.launch.program.watch)) for i in self.instructions]
         for start in range(0, len(self.records), _RECORDS_A_BATCH):
-            for number, core, first, *times in self.records[start : start + _RECORDS_A_BATCH].tolist():
+            batch = self.records[start : start + _RECORDS_A_BATCH].tolist()
+            for number, core, first, _, started, ended in batch:
                 instruction, values = self.instructions[number], self.values[first : first + counts[number]]
-                yield Entry(instruction, core, times[0], times[1], times[2], *_decode(instruction, values))
+                yield Entry(instruction, core, started, ended, *_decode(instruction, values))
 
 
 class Times(NamedTuple):

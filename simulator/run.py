@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
-from simulator.chips import Chip
+from simulator.chips import Chip, get_chip
 from simulator.program import PIPES, SPACES, Launch
 from simulator.timing import CacheState, Timing
 
@@ -52,7 +52,6 @@ def prepare(on_compile: Callable[[], None] | None = None) -> None:
     """
     from numba.core import event
 
-    from simulator.chips import get_chip
     from simulator.lang import kernel
 
     pending = [on_compile] if on_compile else []

@@ -9,7 +9,7 @@ from simulator.lang.memory import Storage
 from simulator.log import Entry, Log
 
 #: The widths of the instructions' fields.
-BITS_8, BITS_12, BITS_16, BITS_21 = 255, 4095, 65535, 2097151
+BITS_8, BITS_12, BITS_16, BITS_21, BITS_32 = (2**bits - 1 for bits in (8, 12, 16, 21, 32))
 MAX_NZ_ROWS = 16384
 
 

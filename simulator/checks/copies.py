@@ -3,12 +3,11 @@
 import math
 from itertools import groupby
 
-from simulator.checks.call import BITS_8, BITS_12, BITS_16, BITS_21, Call, access_of
+from simulator.checks.call import BITS_8, BITS_12, BITS_16, BITS_21, BITS_32, Call, access_of
 from simulator.execution.regions import Access, Move, Region
 from simulator.lang.ascendc import Slice
 from simulator.lang.memory import BLOCK_BYTES, REPEAT_BYTES, burst_unit
 
-_MAX_COUNT = 2**32 - 1
 _MAX_SLICED_ROWS = 1536
 _SIDES = ("dst", "src")
 
@@ -17,17 +16,17 @@ def vector_copy(call: Call) -> Access:
     for role in _SIDES:
         call.require_aligned(role, BLOCK_BYTES)
     if "count" in call.params:
-        return call.moving([_run(call, call.param("count", 0, _MAX_COUNT))])
+        return call.moving([_run(call, call.param("count", 0, BITS_32))])
     for role in _SIDES:
         call.param(f"{role}Stride", 0, BITS_16)
         call.param(f"{role}RepeatSize", 0, BITS_12)
     width = REPEAT_BYTES // call.storage("src").element_bytes
     if call.static["counter"]:
-        whole, rest = divmod(call.param("mask", 0, _MAX_COUNT), width)
+        whole, rest = divmod(call.param("mask", 0, BITS_32), width)
         return call.moving(_masked(call, 2**width - 1, 0, whole) + _masked(call, 2**rest - 1, whole, 1))
     bits = call.static["bits"]
     if bits is None:
-        bits = 2 ** min(call.param("mask", 0, _MAX_COUNT), width) - 1
+        bits = 2 ** min(call.param("mask", 0, BITS_32), width) - 1
     return call.moving(_masked(call, bits, 0, call.param("repeatTimes", 0, BITS_8)))
 
 
@@ -36,7 +35,7 @@ def data_copy(call: Call) -> Access:
     call.require_aligned("dst", unit)
     call.require_aligned("src", BLOCK_BYTES)
     if "count" in call.params:
-        count = call.param("count", 0, _MAX_COUNT)
+        count = call.param("count", 0, BITS_32)
         # The device would round it down, and say nothing.
         call.require_multiple("src", "count in bytes", count * size, BLOCK_BYTES)
         return call.moving([] if call.does_nothing("count") else [_run(call, count)])
@@ -57,7 +56,7 @@ def data_copy_pad(call: Call) -> Access:
     call.require_aligned(near, BLOCK_BYTES)
     count, length = call.param("blockCount", 0, BITS_12), call.param("blockLen", 0, BITS_21) // size
     call.require_multiple("src", "blockLen", call.params["blockLen"], size)
-    far_gap, block = call.param(f"{far}Stride", 0, _MAX_COUNT), BLOCK_BYTES // size
+    far_gap, block = call.param(f"{far}Stride", 0, BITS_32), BLOCK_BYTES // size
     call.require_multiple(far, f"{far}Stride", far_gap, size)
     left, right = (call.param(name, 0, block * loads) for name in ("leftPadding", "rightPadding"))
     padded = -(-(left + length + right) // block) * block
@@ -124,7 +123,7 @@ def _masked(call: Call, bits: int, first_repeat: int, repeats: int) -> list[Move
 
 def _slices(call: Call, role: str) -> list[Slice[int]]:
     return [
-        Slice(*(call.param(f"{role}Slices[{number}].{name}", 0, _MAX_COUNT) for name in Slice._fields))
+        Slice(*(call.param(f"{role}Slices[{number}].{name}", 0, BITS_32) for name in Slice._fields))
         for number in range(call.static["dimensions"])
     ]
 

@@ -1,6 +1,6 @@
 """The rules of the vendor's calls that work on fractals, and the elements that each moves."""
 
-from simulator.checks.call import BITS_8, BITS_12, BITS_16, MAX_NZ_ROWS, Call, access_of
+from simulator.checks.call import BITS_8, BITS_12, BITS_16, BITS_32, MAX_NZ_ROWS, Call, access_of
 from simulator.checks.views import FIXPIPE_SOURCE_BYTES, MAX_FIXPIPE_ND_ROWS, on_views
 from simulator.execution.regions import Access, Move, Region
 from simulator.lang.memory import BLOCK_BYTES, FRACTAL_BYTES, FRACTAL_ROWS
@@ -82,7 +82,7 @@ def fixpipe(call: Call) -> Access:
         call.param("mSize", 0, BITS_16 if nz else MAX_FIXPIPE_ND_ROWS),
     )
     call.require_multiple("dst", "nSize", cols, group if nz else 1)
-    count, stride = call.param("ndNum", 0, BITS_16), call.param("dstStride", 1, 2**32 - 1)
+    count, stride = call.param("ndNum", 0, BITS_16), call.param("dstStride", 1, BITS_32)
     src_matrix = call.param("srcNdStride", int(count > 1), _MAX_MATRIX_STRIDE) * _FRACTAL_ELEMENTS
     dst_matrix, column = (
         call.param("dstNdStride", int(count > 1), BITS_16),

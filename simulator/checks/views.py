@@ -9,7 +9,6 @@ from simulator.lang.memory import BLOCK_BYTES, FRACTAL_BYTES, FRACTAL_ROWS, burs
 L0C_FRACTAL_BYTES = 1024
 FIXPIPE_SOURCE_BYTES = 64
 MAX_FIXPIPE_ND_ROWS = 8192
-_BIAS_BYTES = 64
 _NOTHING = Access([], [])
 
 
@@ -99,7 +98,7 @@ def _mmad(call: Call) -> None:
     if depth != k:
         call.fail("src2", "the number of rows", depth, f"{k:,}, as src has columns")
     if "bias" in call.entry.operands:
-        call.require_aligned("bias", _BIAS_BYTES)
+        call.require_aligned("bias", burst_unit("BT"))
         _require_shape(call, "bias", [(1, n)])
 
 
