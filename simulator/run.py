@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from simulator.chips import Chip, get_chip
+from simulator.errors import TilewrightError
 from simulator.program import PIPES, SPACES, Launch
 from simulator.timing import CacheState, Timing
 
@@ -35,6 +36,8 @@ def simulate(
     """Time one launch. `quick` stops simulating each `task()` once its time has settled."""
     from simulator.engine.machine import run
 
+    if cache not in ("cold", "warm"):
+        raise TilewrightError(f"cache must be 'cold' or 'warm', not {cache!r}")
     return summarise(run(launch, chip, cache, quick=quick, max_instructions=max_instructions), chip)
 
 

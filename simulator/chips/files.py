@@ -15,6 +15,9 @@ from simulator.errors import ChipError
 
 _FILES = Path(__file__).parents[1] / "chip_files"
 _MAX_FILE_BYTES = 1 << 20
+_ENTRY_KEYS = ("value", "uncertainty", "unit", "source")
+#: A figure this many times off its base chip's is in the wrong unit.
+_HARDWARE_RANGE = 64
 
 
 def list_chips() -> list[Chip]:
@@ -103,6 +106,12 @@ def _refine(chip: Chip, document: Mapping[str, Any]) -> Chip:
         name: max(1, round(entry["value"]))
         for name, entry in _entries(document, "hardware", HARDWARE).items()
     }
+    for name, value in hardware.items():
+        if not 1 / _HARDWARE_RANGE <= value / getattr(chip, name) <= _HARDWARE_RANGE:
+            raise ChipError(
+                f"hardware.{name} is {value:,}, over {_HARDWARE_RANGE} times off "
+                f"the {getattr(chip, name):,} of the {chip.name}"
+            )
     given = _entries(document, "constants", [c.name for c in chip.constants])
     constants = tuple(
         replace(
@@ -128,6 +137,8 @@ def _entries(document: Mapping[str, Any], table: str, known: list[str]) -> dict[
     for name, entry in entries.items():
         if name not in known:
             raise ChipError(f"{table}.{name} is unknown; the names are {', '.join(known)}")
+        if stray := [key for key in entry if key not in _ENTRY_KEYS]:
+            raise ChipError(f"{table}.{name} has the key {stray[0]}; the keys are {', '.join(_ENTRY_KEYS)}")
         value, uncertainty = entry.get("value"), entry.get("uncertainty", 0)
         if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
             raise ChipError(f"{table}.{name} needs a positive number as its value, not {value!r}")

@@ -24,6 +24,8 @@ def test_a_chip_file_keeps_constants_and_hardware(tmp_path):
         ('base = "910B3"\nlaunch_us = 3', "launch_us is not base, hardware or constants"),
         ('base = "910B3"\n[constant]\nlaunch_us = 3', "constant is not base, hardware or constants"),
         ('base = "Ascend910B"', "is a family whose members differ: name one of 910B1, 910B2"),
+        ('base = "910B3"\nconstants.launch_us = { value = 3, uncertanty = 1 }', "the key uncertanty"),
+        ('base = "910B3"\nhardware.l2_bytes = 192', "over 64 times off"),
         ("base = ", "chip file"),
     ],
 )
