@@ -63,7 +63,14 @@ def plan(workload: Workload, settings: Settings, baseline: "Bank | None" = None)
     for op in sorted({shape.op for shape, _ in shapes}):
         _check_limits(op, settings)
     tasks = {group: _task(members, settings, baseline) for group, members in groups.items()}
-    places = [(shape, tasks[group], _place(shape, tasks[group])) for shape, group in shapes]
+    place = {
+        (group, member.problem, member.cann, member.cache): index
+        for group, task in tasks.items()
+        for index, member in enumerate(task.members)
+    }
+    places = [
+        (s, tasks[group], place[group, s.problem, s.target.cann, s.target.cache]) for s, group in shapes
+    ]
     return Plan(list(tasks.values()), skipped, list(workload.notes), places)
 
 
@@ -88,9 +95,9 @@ def _check_limits(op: str, settings: Settings) -> None:
     cls = tiling_class(op)
     partial_from_json(cls, settings.fix)
     whole_numbers = [name for c_type, name in field_list(cls) if "int" in c_type]
-    for name in settings.ranges.keys() - whole_numbers:
+    if others := settings.ranges.keys() - whole_numbers:
         raise InputError(
-            f"a range needs a whole-number field of {op} ({', '.join(whole_numbers)}), not {name!r}"
+            f"a range needs a whole-number field of {op} ({', '.join(whole_numbers)}), not {min(others)!r}"
         )
 
 
@@ -110,11 +117,6 @@ def _task(shapes: list[Shape], settings: Settings, baseline: "Bank | None") -> T
 
 def _portable(chip: Chip) -> str | Chip:
     return chip.name if chip in list_chips() else chip
-
-
-def _place(shape: Shape, task: Task) -> int:
-    wanted = shape.problem, shape.target.cann, shape.target.cache
-    return next(i for i, m in enumerate(task.members) if (m.problem, m.cann, m.cache) == wanted)
 
 
 def _describe(shape: Shape, found: TuneResult) -> TuneResult:
