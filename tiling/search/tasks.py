@@ -74,7 +74,9 @@ class Task(BaseModel):
 @cache
 def _code_fingerprint(op: str) -> str:
     """Hash the search and the op type, so that editing a kernel or upgrading does not revive old results."""
-    files = sorted(Path(__file__).parent.glob("*.py"))
+    package = Path(__file__).parents[1]
+    patterns = "search/*.py", "roofline.py", "space.py", "ops/parts/*.py"
+    files = [file for pattern in patterns for file in sorted(package.glob(pattern))]
     source = Path(inspect.getfile(type(get_op(op)).launch))
     in_package = source.with_name("__init__.py").exists()
     files += sorted(source.parent.rglob("*.py")) if in_package else [source]
