@@ -38,7 +38,8 @@ def register_tiling(op: str) -> Callable[[type[T]], type[T]]:
     """Decorate a frozen dataclass as the tiling of an op type. One class may serve several."""
 
     def register(cls: type[T]) -> type[T]:
-        if not (dataclasses.is_dataclass(cls) and vars(cls)["__dataclass_params__"].frozen):
+        own = vars(cls).get("__dataclass_params__")  # A subclass that only inherits it has no new fields.
+        if not (own and own.frozen):
             raise RegistryError(f"the tiling of {op!r} must be a frozen dataclass, and {cls!r} is not")
         field_list(cls)  # Refuses a field that has no C type.
         if not cls.__module__.startswith("tiling.ops."):

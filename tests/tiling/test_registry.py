@@ -113,6 +113,8 @@ def test_a_tiling_is_a_frozen_dataclass_of_scalars(scratch_registry):
 
     with pytest.raises(RegistryError, match="must be a frozen dataclass"):
         register_tiling("Thawed")(Thawed)
+    with pytest.raises(RegistryError, match="must be a frozen dataclass"):
+        register_tiling("Undecorated")(type("Undecorated", (Nested,), {}))
     with pytest.raises(RegistryError, match=r"Nested\.rows has the type"):
         register_tiling("Nested")(Nested)
 
