@@ -17,7 +17,7 @@ from tiling.search import reasons
 from tiling.search.robustness import TIE, Robustness
 from tiling.search.scoring import Case, Scorer
 from tiling.search.strategy import Search
-from tiling.search.tasks import Member, Task
+from tiling.search.tasks import Task
 
 #: Candidates kept for a trial on a device, unless more are asked for.
 _FINALISTS = 4
@@ -175,10 +175,9 @@ class _Tuning:
         return self.cases[index].default if scored.tiling is None else scored.tiling
 
     def _result(self, index: int, verdict: Verdict, reason: str, best: _Scored) -> TuneResult:
-        member: Member = self.task.members[index]
         tilings = [self._tiling(index, scored) for scored in (self.default, best)]
         return self.task.result(
-            member,
+            self.task.members[index],
             verdict,
             reason,
             speedup=self._speedups(best)[index],

@@ -14,7 +14,7 @@ from tiling.ops.matmul_v3.default import base, default_tiling, variant_default
 from tiling.ops.matmul_v3.default.l2_tiles import l2_blocks
 from tiling.ops.matmul_v3.default.strip import share_columns, strip_steps
 from tiling.ops.matmul_v3.default.tile import L0C_ELEMENTS, Tile, deepest_k
-from tiling.ops.matmul_v3.rules.common import SIZES
+from tiling.ops.matmul_v3.rules.common import SIZES, l1_bytes
 from tiling.ops.matmul_v3.tiling import Tiling
 from tiling.ops.matmul_v3.variants import (
     BASE_KERNELS,
@@ -190,9 +190,7 @@ class _Draft:
         return 2 if 2 * self.fields["baseM"] * self.fields["baseN"] <= L0C_ELEMENTS else 1
 
     def l1_left(self) -> int:
-        f, problem = self.fields, self.problem
-        tiles = f["depthA1"] * round_up(f["baseM"], 16) + f["depthB1"] * f["baseN"]
-        return self.chip.l1_bytes - tiles * f["baseK"] * problem.element_bytes - 4 * f["baseN"] * problem.bias
+        return self.chip.l1_bytes - l1_bytes(Tiling(**self.fields), self.problem)
 
 
 def _nested(most: int, other: int) -> int:
