@@ -67,6 +67,11 @@ class JobRecords:
         query = sa.select(jobs.c.id, jobs.c.work).where(jobs.c.status.in_(UNFINISHED))
         return [(row.id, row.work) for row in self._rows(query.order_by(jobs.c.created_at))]
 
+    def work(self, job_id: str) -> str:
+        """What a job that exists was asked to do."""
+        [(work,)] = self._rows(sa.select(jobs.c.work).where(jobs.c.id == job_id))
+        return str(work)
+
     def report(self, job_id: str) -> TuneReport | None:
         """The results of a job that has ended."""
         rows = self._rows(sa.select(jobs.c.report).where(jobs.c.id == job_id))

@@ -100,7 +100,7 @@ class Store:
                 for key, results in connection.execute(query.where(searches.c.key.in_(batch)))
             }
 
-    def apply_measurements(self, results: Sequence[TuneResult], margin: float = 0.05) -> list[TuneResult]:
+    def apply_measurements(self, results: Sequence[TuneResult], margin: float) -> list[TuneResult]:
         """The results, with measured times above simulated ones and harmful tilings withdrawn."""
         subjects = [subject(result.op, result.chip, result.problem) for result in results]
         measured: dict[str, list[Entry]] = {}

@@ -12,6 +12,7 @@ from app.api.routes.jobs import summary
 from app.api.service import Served, Service
 from app.exchange.exporting import bank_export, json_export
 from app.exchange.formats import TilingList
+from app.jobs.work import Work
 from app.store import EntryFilter, Store
 from tiling.banks import Export, plan_export
 from tiling.problem import CannRelease
@@ -107,8 +108,9 @@ def export_of(service: Service, wanted: EntryFilter, job: str | None = None) -> 
         return _bank(service, wanted, _size(service.store, wanted))
     report = service.runner.report(summary(service, job).id)
     results = [result for result in report.results if (result.chip, result.op) == (wanted.chip, wanted.op)]
+    margin = Work.model_validate_json(service.runner.records.work(job)).settings.margin
     plan = partial(plan_export, chips=service.store.chips())
-    return service.helpers.run(plan, service.store.apply_measurements(results))
+    return service.helpers.run(plan, service.store.apply_measurements(results, margin))
 
 
 def _size(store: Store, wanted: EntryFilter) -> int:

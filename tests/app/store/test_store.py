@@ -73,7 +73,7 @@ def test_the_best_entry_follows_the_rule_and_nothing_is_overwritten(store):
 def test_a_tiling_that_a_device_rejects_is_never_served_or_exported(store, runs, reason):
     store.add([simulated(208, 80), imported(208)])
     store.add_measurements(runs)
-    [judged] = store.apply_measurements([result(208, 80)])
+    [judged] = store.apply_measurements([result(208, 80)], margin=0.05)
     assert (judged.verdict, judged.best.tiling, judged.rejected) == ("keep_default", DEFAULT, [tiling(208)])
     assert reason in judged.reason
     assert best(store) in (None, ("measured", DEFAULT))
@@ -83,7 +83,7 @@ def test_a_tiling_that_a_device_rejects_is_never_served_or_exported(store, runs,
 
 def test_a_measured_gain_replaces_the_simulated_one(store):
     store.add_measurements([run(192, 200, outcome="no_effect"), run(208, 190), run(192, 160), run(None, 200)])
-    [judged] = store.apply_measurements([result(208, 80)])
+    [judged] = store.apply_measurements([result(208, 80)], margin=0.05)
     assert (judged.verdict, judged.speedup, judged.best.tiling) == ("faster", 1.25, tiling(192))
     assert (judged.best.origin, judged.default.origin) == ("measured", "measured")
     assert store.apply_measurements([result(208, 80)], margin=0.3)[0].verdict == "keep_default"
