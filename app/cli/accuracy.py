@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.cli.engine import prepare_engine
-from app.cli.options import AsJson, ProblemOptions, option_groups
+from app.cli.options import AsJson, ProblemOptions, option_groups, picture_file
 from app.cli.tables import plain_console, print_remarks, print_table
 from tiling.errors import InputError
 from tiling.files import write_atomically
@@ -28,15 +28,17 @@ def validate(
     problem: ProblemOptions,
     plot: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Draw simulated against measured time, as .png, .svg or .pdf."),
+        typer.Option(
+            metavar="FILE",
+            callback=picture_file,
+            help="Draw simulated against measured time, as .png, .svg or .pdf.",
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score the simulator against times measured on a device."""
     from tiling.accuracy import validation
 
-    if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise typer.BadParameter("the name must end in .png, .svg or .pdf", param_hint="--plot")
     measurements = read_measurements(files, problem.resolve())
     prepare_engine()
     report = validation.validate(measurements)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from app.cli.options import AsJson, ProblemOptions, Workloads, checked, option_groups
+from app.cli.options import AsJson, ProblemOptions, Workloads, checked, option_groups, picture_file
 from tiling.errors import InputError
 from tiling.workload import Shape, Workload
 from tiling.workloads import parse_tokens
@@ -23,12 +23,6 @@ def _parse_sweep(text: str) -> tuple["Dimension", tuple[int, ...]]:
     if not found:
         raise InputError("name m, n or k, with sizes if you like, as in n=4096:8192:64")
     return cast("Dimension", found[1]), () if found[2] is None else parse_tokens(found[2])
-
-
-def _picture_format(path: Path | None) -> Path | None:
-    if path and path.suffix.lower() not in (".svg", ".png", ".pdf"):
-        raise typer.BadParameter("the name must end in .svg, .png or .pdf")
-    return path
 
 
 @option_groups
@@ -47,7 +41,7 @@ def advise(
         Path | None,
         typer.Option(
             metavar="FILE",
-            callback=_picture_format,
+            callback=picture_file,
             help="Where the sweep is drawn: .svg, .png or .pdf.",
             show_default=str(_DEFAULT_PICTURE),
         ),

@@ -62,6 +62,13 @@ def checked(parse: Callable[[str], object]) -> Callable[[str | None], str | None
     return check
 
 
+def picture_file(path: Path | None) -> Path | None:
+    """An option's callback that refuses a format that cannot be drawn."""
+    if path and path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise typer.BadParameter("the name must end in .png, .svg or .pdf")
+    return path
+
+
 def _option(name: str, panel: str, text: str, **settings: Any) -> Any:
     return typer.Option(name, help=text, rich_help_panel=panel, **settings)
 
