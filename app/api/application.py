@@ -21,7 +21,7 @@ from app.web import add_pages
 
 _DESCRIPTION = """\
 A registry and autotuner of matmul tilings for Ascend NPUs. Every time is simulated unless its `origin` is
-`measured`. A service on loopback may have no token; any other needs one, and has a read-only one too."""
+`measured`. A service on loopback may have no token; any other needs one, and may add a read-only one."""
 
 
 class Health(BaseModel):

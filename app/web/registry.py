@@ -32,8 +32,7 @@ class FilterForm(EntryFilter):
 
 @router.get("")
 def registry_page(request: Request, service: Served, wanted: Annotated[FilterForm, Query()]) -> Response:
-    _, total = service.store.page(wanted, 0)
-    start, contents = page_start(wanted.page, total), service.store.contents()
+    start, contents = page_start(wanted.page, service.store.count(wanted)), service.store.contents()
     entries, total = service.store.page(wanted, PAGE_SIZE, start)
     return render(
         request,

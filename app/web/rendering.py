@@ -1,7 +1,6 @@
 """The templates, and what all of them can use."""
 
 import re
-from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlencode
@@ -58,11 +57,6 @@ def _with_code(text: str) -> Markup:
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
 
 
-def _moment(time: datetime) -> str:
-    """SQLite gives times back without their zone, which is UTC."""
-    return f"{time.astimezone(UTC) if time.tzinfo else time:%Y-%m-%d %H:%M} UTC"
-
-
 _TEMPLATES = Environment(
     loader=PackageLoader("app.web"),
     autoescape=True,
@@ -81,7 +75,7 @@ _TEMPLATES.filters |= {
     "tick": "{:,.10g}".format,
     "plural": plural,
     "size": byte_size,
-    "moment": _moment,
+    "moment": "{:%Y-%m-%d %H:%M %Z}".format,
     "micro": lambda text: re.sub(r"(?<=\d) us\b", " µs", text),
     "with_code": _with_code,
     "distinct_notes": lambda items: list(dict.fromkeys(note for item in items for note in item.notes)),

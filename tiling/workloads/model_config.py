@@ -1,4 +1,4 @@
-"""A Hugging Face config.json: which family it belongs to, and its element type."""
+"""A Hugging Face config.json: its keys, and which family it belongs to."""
 
 import json
 import re

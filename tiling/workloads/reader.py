@@ -131,7 +131,7 @@ class _Collector:
         self.workload.notes += [note for note in part.notes if note not in self.workload.notes]
 
     def _add_model(self, stream: BinaryIO, name: str) -> None:
-        self._options.target()
+        self._options.target()  # A missing chip is no fault of the file, so it is refused without its name.
         try:
             config = read_config(stream)
             # Two models of one family must not be totalled as one.
