@@ -100,7 +100,7 @@ class _Space:
         return [depth for depth in dict.fromkeys([*shorter, whole]) if depth <= room]
 
     def step_depths(self, point: Point) -> list[int]:
-        """The deepest step, and three powers of two. Blocks lend choices by place, so deep ones come first."""
+        """The deepest step, and three powers of two. Blocks lend choices by place, so deep ones lead."""
         room = min(stock.deepest_l0(point["l1M"], point["l1N"], self.problem, self.chip), point["l1K"])
         powers = [1 << power for power in range(10, 3, -1) if self.unit <= 1 << power <= room]
         return list(dict.fromkeys([*powers[:1], round_down(room, self.unit), *powers[1:3]]))
