@@ -18,9 +18,10 @@ def print_advice(report: AdviceReport) -> None:
     if report.results:
         console.print("All times are simulated, with the default tiling.")
     if gains:
-        _print_gains(console, gains[:_MOST_ROWS])
+        _print_gains(console, gains[:_MOST_ROWS], report.mixes_targets)
     if settled:
-        _print_settled(console, settled[:_MOST_ROWS], first_number=min(len(gains), _MOST_ROWS) + 1)
+        first_number = min(len(gains), _MOST_ROWS) + 1
+        _print_settled(console, settled[:_MOST_ROWS], first_number, report.mixes_targets)
     if max(len(gains), len(settled)) > _MOST_ROWS:
         console.print(f"Each table stops at {_MOST_ROWS} rows; --json has them all.")
     if report.degrees:
@@ -32,13 +33,13 @@ def print_advice(report: AdviceReport) -> None:
     print_remarks(console, report.skipped, report.notes)
 
 
-def _print_gains(console: Console, gains: list[tuple[Advice, Alternative]]) -> None:
+def _print_gains(console: Console, gains: list[tuple[Advice, Alternative]], name_target: bool) -> None:
     console.print(
         "\nChanges that save time. Rows for one shape are alternatives: their savings do not add up.\n"
     )
     rows = [
         {
-            **_shape_cells(number, one),
+            **_shape_cells(number, one, name_target),
             "change": other.change,
             "then us": f"{other.time_us:,.1f}",
             "gain": f"{other.speedup:.2f}x",
@@ -48,26 +49,28 @@ def _print_gains(console: Console, gains: list[tuple[Advice, Alternative]]) -> N
         }
         for number, (one, other) in enumerate(gains, 1)
     ]
-    print_table(console, rows, words=("shape", "name", "change"))
+    print_table(console, rows, words=("shape", "name", "target", "change"))
     console.print("\nrange: the gain over both cache states and the uncertainty of the fitted constants.")
     print_row_notes(console, ([other.cause] for _, other in gains))
     print_row_notes(console, ([*other.notes, *one.notes] for one, other in gains))
 
 
-def _print_settled(console: Console, settled: list[Advice], first_number: int) -> None:
+def _print_settled(console: Console, settled: list[Advice], first_number: int, name_target: bool) -> None:
     console.print("\nNo padding or weight layout helps these:\n")
     rows = [
-        {**_shape_cells(number, one), "why": one.standing} for number, one in enumerate(settled, first_number)
+        {**_shape_cells(number, one, name_target), "why": one.standing}
+        for number, one in enumerate(settled, first_number)
     ]
-    print_table(console, rows, words=("shape", "name", "why"))
+    print_table(console, rows, words=("shape", "name", "target", "why"))
     print_row_notes(console, (one.notes for one in settled), first_number)
 
 
-def _shape_cells(number: int, one: Advice) -> dict[str, str]:
+def _shape_cells(number: int, one: Advice, name_target: bool) -> dict[str, str]:
     return {
         "#": str(number),
         "shape": str(one.problem),
         "name": one.name[:32],
+        "target": one.target * name_target,
         "count": f"{one.count:,}",
         "now us": f"{one.time_us:,.1f}",
     }

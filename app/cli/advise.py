@@ -86,5 +86,5 @@ def _sweep_first(report: "AdviceReport", workload: Workload, request: str | None
     padded = (
         a.kind[-1] for a in first.alternatives if a.worthwhile and a.kind in ("pad_m", "pad_n", "pad_k")
     )
-    shape = next(shape for shape in workload.shapes if shape.problem == first.problem)
+    shape = next(filter(first.is_about, workload.shapes))
     return sweep(shape, *_parse_sweep(request or next(padded, "n")))

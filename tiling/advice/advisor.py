@@ -64,6 +64,10 @@ class Advisor:
             None if any(other.worthwhile for other in alternatives) else roof.limit_reached_by(base.time_us)
         )
         return Advice(
+            op=shape.op,
+            chip=shape.target.chip.name,
+            cann=shape.target.cann,
+            cache=shape.target.cache,
             problem=shape.problem,
             name=shape.name,
             count=shape.count,

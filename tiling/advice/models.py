@@ -4,9 +4,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from tiling.problem import Problem
+from simulator.timing import CacheState
+from tiling.problem import CannRelease, Problem
 from tiling.roofline import Limit
-from tiling.workload import Reach, Skipped
+from tiling.workload import Reach, Shape, Skipped
 
 Dimension = Literal["m", "n", "k"]
 ChangeKind = Literal["pad_m", "pad_n", "pad_k", "pad_several", "transpose", "format"]
@@ -42,6 +43,10 @@ class Alternative(BaseModel):
 
 
 class Advice(BaseModel):
+    op: str
+    chip: str
+    cann: CannRelease
+    cache: CacheState
     problem: Problem
     name: str
     count: int
@@ -60,6 +65,14 @@ class Advice(BaseModel):
     @property
     def best(self) -> Alternative | None:
         return next((alternative for alternative in self.alternatives if alternative.worthwhile), None)
+
+    @property
+    def target(self) -> str:
+        return f"{self.op} {self.chip} {self.cann} {self.cache}"
+
+    def is_about(self, shape: Shape) -> bool:
+        where = shape.op, shape.target.chip.name, shape.target.cann, shape.target.cache
+        return shape.problem == self.problem and where == (self.op, self.chip, self.cann, self.cache)
 
 
 class Degree(BaseModel):
@@ -114,3 +127,7 @@ class AdviceReport(BaseModel):
     sweep: Sweep | None = None
     skipped: list[Skipped] = []
     notes: list[str] = []
+
+    @property
+    def mixes_targets(self) -> bool:
+        return len({one.target for one in self.results}) > 1

@@ -54,6 +54,6 @@ def _advise(request: AdviceRequest, options: WorkloadOptions, file: Path | None,
     if not report.results:
         raise InputError("; ".join(f"{item.what}: {item.reason}" for item in report.skipped[-3:]))
     if request.sweep:
-        first = next(shape for shape in workload.shapes if shape.problem == report.results[0].problem)
+        first = next(filter(report.results[0].is_about, workload.shapes))
         report.sweep = sweep(first, request.sweep, max_instructions=MAX_INSTRUCTIONS)
     return report

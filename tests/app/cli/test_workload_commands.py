@@ -40,6 +40,15 @@ def test_advise_prints_gains_degrees_and_cliffs_and_draws_them(tilewright, tmp_p
     assert "<svg" in (tmp_path / "sweep.svg").read_text()
 
 
+def test_advice_on_two_chips_names_them_and_sweeps_the_first_ranked(tilewright, tmp_path):
+    (tmp_path / "list.csv").write_text("m,n,k,chip,count\n512,512,1001,910B3,1\n512,512,1001,910B4,100\n")
+    printed = tilewright("advise", "list.csv").stdout
+    assert "MatMulV3 910B3" in printed
+    assert "MatMulV3 910B4" in printed
+    report = json.loads(tilewright("advise", "list.csv", "--sweep", "k=1001,1024", "--json").stdout)
+    assert report["results"][0]["chip"] == report["sweep"]["chip"] == "910B4"
+
+
 def test_tune_totals_a_model_points_to_advice_and_writes_both_reports(tilewright, tmp_path):
     options = "--chip", "910B3", "--tp", 4, "--tokens", "8,96", "--budget", 8, "--workers", 1
     printed = tilewright("tune", CONFIG, *options, "--report", "to/r.html", "--csv", "r.csv").stdout
