@@ -12,8 +12,9 @@ from tiling.registry import get_op, resolve_tiling
 from tiling.results import Outcome
 from tiling.workload import Shape, Skipped
 from tiling.workloads import WorkloadOptions
-from tiling.workloads.cells import parse_flag, parse_time, printable
+from tiling.workloads.cells import parse_time, printable
 from tiling.workloads.kinds import identify
+from tiling.workloads.measurements import times_the_default
 from tiling.workloads.reader import open_file, refuse_as_empty
 from tiling.workloads.shape_list import Row, bad_row, is_shape_list, read_rows
 from tiling.workloads.table import Table
@@ -62,7 +63,7 @@ def _run(row: Row, table: Table) -> Run | Skipped:
         time_us = None
         if outcome == "ok":
             time_us = parse_time(cells.get("timeus", ""), "time_us", comma_groups=table.delimiter == ",")
-        is_default = not shape.tiling or parse_flag(cells.get("isdefault") or "0", "is_default")
+        is_default = times_the_default(shape, cells)
         tiling = resolve_tiling(get_op(shape.op), shape.tiling, shape.problem, shape.target)
     except TilewrightError as error:
         return bad_row(row.where, error)

@@ -59,6 +59,15 @@ def read_measurements(paths: Sequence[str | Path], options: WorkloadOptions) -> 
     return Measurements(rows, skipped, notes)
 
 
+def times_the_default(shape: Shape, cells: Mapping[str, str]) -> bool:
+    if not cells.get("isdefault"):
+        return not shape.tiling
+    is_default = parse_flag(cells["isdefault"], "is_default")
+    if not (is_default or shape.tiling):
+        raise InputError("is_default says that this is not the default, but the row gives no tiling")
+    return is_default
+
+
 def _from_row(row: Row, table: Table) -> Measurement | Skipped:
     shape, cells = row.entry, row.cells
     if isinstance(shape, Skipped):
@@ -69,9 +78,7 @@ def _from_row(row: Row, table: Table) -> Measurement | Skipped:
         )
     try:
         time_us = parse_time(cells.get("timeus", ""), "time_us", comma_groups=table.delimiter == ",")
-        is_default = (
-            parse_flag(cells["isdefault"], "is_default") if cells.get("isdefault") else not shape.tiling
-        )
+        is_default = times_the_default(shape, cells)
     except InputError as error:
         return bad_row(row.where, error)
     source, note = printable(cells.get("source", "")), printable(cells.get("note", ""))

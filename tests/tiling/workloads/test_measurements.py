@@ -44,6 +44,7 @@ def test_times_as_spreadsheets_save_them(measured, delimiter, cell, time_us):
         ("nan", "positive"),
         ("", "positive"),
         ("5;maybe", "is_default"),
+        ("5;0", "gives no tiling"),
     ],
 )
 def test_a_bad_row_is_reported_by_line(measured, cell, message):
