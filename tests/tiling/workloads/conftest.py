@@ -13,11 +13,9 @@ def options():
 def read():
     """Read text as an upload, with options by name."""
 
-    def read_text(text, allow_empty=False, **given):
+    def read_text(text, **given):
         data = text if isinstance(text, bytes) else text.encode()
-        return read_upload(
-            data, WorkloadOptions(**{"chip": get_chip("910B3")} | given), allow_empty=allow_empty
-        )
+        return read_upload(data, WorkloadOptions(**{"chip": get_chip("910B3")} | given))
 
     return read_text
 

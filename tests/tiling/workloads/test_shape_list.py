@@ -90,7 +90,7 @@ def test_cells_win_over_options_and_empty_cells_take_them(read):
 
 def test_a_cell_never_opens_a_chip_file(read, tmp_path):
     (tmp_path / "mine.toml").write_text('base = "910B3"')
-    (entry,) = read(f"m,n,k,chip\n1,2,3,{tmp_path / 'mine.toml'}\n", allow_empty=True).entries
+    (entry,) = read(f"m,n,k,chip\n1,2,3,{tmp_path / 'mine.toml'}\n1,2,3,\n").skipped
     assert "is not modelled" in entry.reason
 
 
