@@ -152,6 +152,7 @@ def _write_trace(path: Path, inside: InsideOptions, workload: "Workload", report
     if any(isinstance(result, SimulateResult) for result in report.results):
         shape, window_us = workload.shapes[0], _parse_window(inside.window or ":")
         launch, target = launch_of(shape)[1], shape.target
+        path.parent.mkdir(parents=True, exist_ok=True)
         count = write_trace(
             launch, target.chip, path, target.cache, cores=inside.chosen_cores, window_us=window_us
         )
