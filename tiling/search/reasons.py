@@ -15,6 +15,10 @@ NOT_ROBUST = (
     "their uncertainty"
 )
 
+#: Below this, launch and set-up dominate, and the constants were fitted to no such timing.
+SHORTEST_TIMED_US = 9
+TOO_SHORT = f"less certain: no device timings cover kernels shorter than about {SHORTEST_TIMED_US} us"
+
 
 def faster(speedup: float) -> str:
     return f"{speedup:.2f}x in simulation, and at worst a tie in either cache state or with constants moved"

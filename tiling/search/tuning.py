@@ -141,6 +141,8 @@ class _Tuning:
                 result = self._result(index, "faster", reasons.faster(speedup), best)
             spread = [speedup, *self.tests[index].speedups(best.tiling)]
             result.speedup_range = min(spread), max(spread)
+            if best.times[index] < reasons.SHORTEST_TIMED_US:
+                result.notes.append(reasons.TOO_SHORT)
             results.append(result)
         return results
 

@@ -23,6 +23,13 @@ def test_a_gain_is_rescored_in_full_and_has_a_range(shape, tune):
     assert 0.996 <= result.speedup_range[0] < result.speedup <= result.speedup_range[1]
 
 
+def test_a_gain_on_a_kernel_shorter_than_any_timed_one_says_so(shape, tune):
+    [short], [long] = tune(shape(256, 256, 256), margin=0), tune(shape(*NARROW))
+    assert short.speedup_range
+    assert any("shorter than about 9 us" in note for note in short.notes)
+    assert not any("shorter than" in note for note in long.notes)
+
+
 def test_a_gain_under_the_margin_keeps_the_default(shape, tune):
     [result] = tune(shape(*NARROW), margin=2)
     assert (result.verdict, result.speedup > 1) == ("keep_default", True)
