@@ -54,7 +54,8 @@ def _capital(text: str) -> str:
 
 def _with_code(text: str) -> Markup:
     """Messages put commands in backticks."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+    # As a plain str, since Markup would escape the tags that re.sub joins into it.
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 _TEMPLATES = Environment(
