@@ -91,6 +91,8 @@ def test_ctrl_c_keeps_the_finished_shapes(tmp_path, workers):
         stderr=subprocess.STDOUT,
         text=True,
         start_new_session=True,
+        # A test run started in the background ignores SIGINT, and so would its children.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         while stored(tmp_path / "registry.db") < 3 and process.poll() is None:
             time.sleep(0.05)
