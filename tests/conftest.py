@@ -1,6 +1,11 @@
+import contextlib
+import gc
+import io
+import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import settings
@@ -9,6 +14,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 REFERENCE_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--refresh-golden", action="store_true", help="Rewrite the files of tests/golden.")
 
 
 @pytest.fixture(scope="session")
@@ -26,13 +35,39 @@ def private_database(tmp_path, monkeypatch):
 
 @pytest.fixture
 def tilewright(tmp_path):
-    """Run the command in a scratch folder, as a user would."""
+    """Run the command in a scratch folder, as a user would.
 
-    def run(*arguments, status=0):
-        command = [sys.executable, "-m", "app", *map(str, arguments)]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    It runs in this process, which saves seconds. `apart` gives it a process of its own, as plugins need.
+    """
+
+    def run(*arguments, status=0, apart=False):
+        words = list(map(str, arguments))
+        if apart or "--plugin" in words or os.environ.get("TILEWRIGHT_PLUGINS"):
+            command = [sys.executable, "-m", "app", *words]
+            done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+        else:
+            done = _run_here(words, tmp_path)
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == status, done.stdout + done.stderr
         return done
 
     return run
+
+
+def _run_here(words, folder):
+    from app.cli import main
+
+    out, err, status = io.StringIO(), io.StringIO(), 0
+    with (
+        contextlib.chdir(folder),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+        mock.patch.object(sys, "argv", ["tilewright", *words]),
+    ):
+        try:
+            main()
+        except SystemExit as end:
+            status = end.code or 0
+        finally:
+            gc.unfreeze()
+    return subprocess.CompletedProcess(words, status, out.getvalue(), err.getvalue())
