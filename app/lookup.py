@@ -10,13 +10,13 @@ from pydantic import BaseModel, Field
 from app.store import Entry, Store
 from app.store.ranking import ranked
 from simulator.errors import LimitError, TilewrightError
-from tiling.bank_keys import MatmulKey
-from tiling.fields import to_json
-from tiling.refit import refits
+from tiling.banks.keys import GemmKey
 from tiling.registry import create_tiling, get_op
-from tiling.results import Origin
-from tiling.simulation import simulate_shape
-from tiling.workload import Shape
+from tiling.registry.fields import to_json
+from tiling.search.results import Origin
+from tiling.search.transfer import refits
+from tiling.simulate.report import simulate_shape
+from tiling.workloads.workload import Shape
 
 #: For each simulation that a request waits for: a few seconds of work.
 MAX_INSTRUCTIONS = 100_000_000
@@ -63,7 +63,7 @@ def look_up(store: Store, shape: Shape, run: Callable[..., Lookup], *, any_relea
 def _bank_records(store: Store, shape: Shape) -> list[Entry]:
     """An imported record is filed under the largest problem of its key, and serves all the others too."""
     key = get_op(shape.op).bank_key(shape.problem)
-    largest = key.problem() if isinstance(key, MatmulKey) else None
+    largest = key.problem() if isinstance(key, GemmKey) else None
     entries = store.entries_for(shape.op, shape.target.chip.name, largest) if largest else []
     return [entry for entry in ranked(entries, shape.target.cann, shape.target.cache) if entry.bank_key]
 

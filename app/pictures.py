@@ -13,12 +13,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from simulator.chips import Chip
-from simulator.dtypes import ELEMENT_BYTES
+from simulator.ir.dtypes import ELEMENT_BYTES
 from tiling.accuracy.validation import ComparedRow
 from tiling.advice import Sweep
 from tiling.problem import Problem
-from tiling.results import TuneResult
-from tiling.totals import saved_us
+from tiling.search.results import TuneResult
+from tiling.search.totals import saved_us
 
 _INK, _GREY, _BLUE, _GREEN, _ORANGE = "#1f2933", "#8a94a0", "#2563eb", "#15803d", "#c2410c"
 _LABELLED_POINTS = 8
@@ -131,7 +131,7 @@ def _number_points(axes: Axes, points: dict[int, tuple[float, float]]) -> None:
 
 def _intensity(problem: Problem) -> float:
     """The bytes are those of `tiling.roofline`, where the output may stay in L2."""
-    return problem.flops / ((problem.m + problem.n) * problem.k * problem.element_bytes)
+    return problem.flops / problem.input_bytes
 
 
 def _figure(title: str) -> tuple[Figure, Axes]:

@@ -11,7 +11,7 @@ import simulator
 from tiling.problem import Problem, Target
 from tiling.registry import get_op
 from tiling.search import Settings, plan, run_task
-from tiling.workload import DEFAULT_OP, Shape, Workload
+from tiling.workloads.workload import DEFAULT_OP, Shape, Workload
 
 TARGET = Target(simulator.get_chip("910B3"))
 TILEWRIGHT = [sys.executable, "-m", "app"]

@@ -20,10 +20,10 @@ from harness import TARGET, TILEWRIGHT, problem, state
 import simulator
 from app.store import open_store
 from app.store.entries import Fact
-from tiling.fields import to_json
 from tiling.registry import get_op
+from tiling.registry.fields import to_json
 from tiling.search import Settings
-from tiling.workload import DEFAULT_OP
+from tiling.workloads.workload import DEFAULT_OP
 
 SMALL = 1000
 REQUESTS = 2000

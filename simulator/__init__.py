@@ -2,7 +2,7 @@
 
 from simulator.chips import Chip, get_chip, load_chip
 from simulator.errors import CheckError, DeadlockError, KernelError, KernelWarning, TilewrightError
-from simulator.program import Launch, Program
+from simulator.ir.program import Launch, Program
 from simulator.run import VERSION, execute, prepare, simulate
 from simulator.timing import Timing
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 from simulator.chips import Chip, get_chip
 from simulator.errors import TilewrightError
-from simulator.program import PIPES, SPACES, Launch
+from simulator.ir.program import PIPES, SPACES, Launch
 from simulator.timing import CacheState, Timing
 
 if TYPE_CHECKING:
     from simulator.engine.layout import State
-    from simulator.execution import Matrix
+    from simulator.replay.execution import Matrix
 
 #: Goes up when a change to the engine or the shipped kernels moves simulated times.
 VERSION = "1"
@@ -43,7 +43,7 @@ def simulate(
 
 def execute(launch: Launch, chip: Chip, inputs: Mapping[str, "Matrix"]) -> dict[str, "Matrix"]:
     """Run a kernel on data, with every check on. Tensors go by name, as NumPy matrices as they are stored."""
-    from simulator.execution.replay import execute_log, log_for_execution
+    from simulator.replay.execution.replay import execute_log, log_for_execution
 
     return execute_log(log_for_execution(launch, chip), inputs)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from simulator.chips import Chip
 from simulator.engine import machine
-from simulator.program import PIPES, Launch
+from simulator.ir.program import PIPES, Launch
 from simulator.run import MAX_INSTRUCTIONS, summarise
 from simulator.timing import CacheState, Timing
 

@@ -12,9 +12,9 @@ from app.store.entries import Label
 from simulator.timing import CacheState
 from tiling.problem import DEFAULT_CANN, CannRelease, Dimension, DType, Problem, Target, WeightFormat
 from tiling.registry import get_op
-from tiling.workload import DEFAULT_OP, Shape, Workload
 from tiling.workloads import WorkloadOptions, parse_tokens, read_upload
 from tiling.workloads.limits import MAX_PROBLEMS
+from tiling.workloads.workload import DEFAULT_OP, Shape, Workload
 
 ChipName = Annotated[Label, Field(description="A name from `GET /chips`. Never a file.", examples=["910B3"])]
 OpName = Annotated[Label, Field(description="A name from `GET /op-types`.", examples=[DEFAULT_OP])]

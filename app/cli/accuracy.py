@@ -69,7 +69,7 @@ def calibrate(
 
     from simulator.chips import chip_file_text
     from tiling.accuracy import calibration
-    from tiling.outputs import prepare_folder
+    from tiling.deliver.outputs import prepare_folder
 
     if out.is_dir() or out.resolve() in [file.resolve() for file in files]:
         raise InputError(f"--out {out} is a folder or an input; name a chip file, such as chip.toml")

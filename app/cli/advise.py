@@ -9,8 +9,8 @@ import typer
 
 from app.cli.options import AsJson, ProblemOptions, Workloads, checked, option_groups, picture_file
 from tiling.errors import InputError
-from tiling.workload import Shape, Workload
 from tiling.workloads import parse_tokens
+from tiling.workloads.workload import Shape, Workload
 
 if TYPE_CHECKING:
     from tiling.advice.models import AdviceReport, Dimension, Sweep

@@ -11,7 +11,8 @@ from tiling.problem import DEFAULT_CANN
 from tiling.wording import plural
 
 if TYPE_CHECKING:
-    from tiling.banks import BankCheck, Finding, Merge
+    from tiling.banks import Finding
+    from tiling.deliver import BankCheck, Merge
 
 bank = typer.Typer(
     help="Check, compare and merge bank files; move them in and out of the registry.", no_args_is_help=True
@@ -40,7 +41,8 @@ def check(
     """Find what CANN would not: bad lines, illegal tilings, and records slower than today's default."""
     from app.cli.engine import prepare_engine
     from simulator.chips import load_chip
-    from tiling.banks import bank_files, check_bank
+    from tiling.banks import bank_files
+    from tiling.deliver import check_bank
     from tiling.workloads.cells import parse_cache, parse_cann
 
     files, own_chip = bank_files(paths), load_chip(chip) if chip else None
@@ -63,7 +65,8 @@ def check(
 @bank.command()
 def diff(old: Path, new: Path, as_json: AsJson = False) -> None:
     """List the records that were removed, added or changed between two banks of one chip."""
-    from tiling.banks import diff_banks, read_one_bank
+    from tiling.banks import read_one_bank
+    from tiling.deliver import diff_banks
 
     found = diff_banks(read_one_bank(old), read_one_bank(new))
     if as_json:
@@ -92,7 +95,8 @@ def merge(
     as_json: AsJson = False,
 ) -> None:
     """Merge banks of one chip. In a conflict the legal record wins, then the one that simulates faster."""
-    from tiling.banks import bank_files, merge_banks, read_bank, write_merge
+    from tiling.banks import bank_files, read_bank
+    from tiling.deliver import merge_banks, write_merge
     from tiling.workloads.cells import parse_cann
 
     merged = merge_banks([read_bank(file) for file in bank_files(paths)], parse_cann(cann or DEFAULT_CANN))

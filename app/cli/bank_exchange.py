@@ -93,7 +93,8 @@ def export(
 
 def _write_banks(store: "Store", wanted: "EntryFilter", out: Path, baseline_bank: Path | None) -> None:
     from app.exchange.exporting import bank_export
-    from tiling.banks import export_summary, read_baseline, write_export
+    from tiling.banks import read_baseline
+    from tiling.deliver import export_summary, write_export
 
     if not store.count(wanted.model_copy(update={"cann": None})):
         raise InputError("the registry has no entries for that: run `tune` or `bank import`, or check --db")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from app.cli.options import AsJson
-from tiling.plugins import PLUGIN_VARIABLE, use_plugins
+from tiling.registry.plugins import PLUGIN_VARIABLE, use_plugins
 
 
 def _print_version(wanted: bool) -> None:

@@ -17,7 +17,7 @@ from tiling.wording import plural
 if TYPE_CHECKING:
     from simulator.chips import Chip
     from tiling.measure.runs import Run
-    from tiling.results import TuneResult
+    from tiling.search.results import TuneResult
 
 measure = typer.Typer(
     help="Time candidates on your own NPU, and read the results back.", no_args_is_help=True
@@ -77,9 +77,9 @@ def import_(
     """Store measured times. They outrank simulated ones, and what measured badly is never exported."""
     from app.store import Measured, open_store
     from tiling.banks import read_baseline
+    from tiling.deliver.outputs import write_outputs
     from tiling.measure.runs import read_runs
     from tiling.measure.tuned import read_results
-    from tiling.outputs import write_outputs
 
     runs, skipped = read_runs(files, target.resolve())
     report = read_results(out) if out else None

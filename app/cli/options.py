@@ -14,9 +14,9 @@ from simulator.chips import load_chip
 from simulator.errors import TilewrightError
 from tiling import registry
 from tiling.problem import DEFAULT_CANN
-from tiling.workload import DEFAULT_OP, Workload
 from tiling.workloads import WorkloadOptions, parse_tokens, read_workload
 from tiling.workloads.cells import parse_cache, parse_cann, parse_dtype, parse_format
+from tiling.workloads.workload import DEFAULT_OP, Workload
 
 _TARGET, _PROBLEM, _MODEL = "Target", "Problem (a file's own columns win)", "Model configs"
 

@@ -7,8 +7,9 @@ from rich.text import Text
 from app.cli.tables import plain_console, print_remarks, print_row_notes, print_table
 from app.cli.timings import tiling_text
 from app.cli.totals import print_totals
-from tiling.results import Candidate, TuneReport, TuneResult
-from tiling.totals import ranked, saved_us
+from tiling.search.report import TuneReport
+from tiling.search.results import Candidate, TuneResult
+from tiling.search.totals import ranked, saved_us
 
 _STYLES = {"faster": "bold green", "keep_default": "", "uncertain": "yellow", "unsupported": "red"}
 _MOST_ROWS = 200

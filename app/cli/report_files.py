@@ -11,7 +11,7 @@ from simulator.chips import Chip
 from tiling.errors import InputError
 
 if TYPE_CHECKING:
-    from tiling.results import TuneReport
+    from tiling.search.report import TuneReport
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class ReportFiles:
 
     def prepare(self, workloads: Sequence[str]) -> None:
         """Find out before a long search that a file cannot be written, or would replace another."""
-        from tiling.outputs import prepare_folder
+        from tiling.deliver.outputs import prepare_folder
 
         taken = {Path(workload).resolve() for workload in workloads}
         for path in filter(None, (self.report, self.csv)):

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
+from tiling.registry.parsing import read_assignments, read_ranges
 from tiling.search.settings import DEFAULT_BUDGET, DEFAULT_MARGIN, MAX_BUDGET, MAX_TOP, Settings
-from tiling.typed import read_assignments, read_ranges
 
 _PANEL = "Search"
 

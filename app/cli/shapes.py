@@ -5,8 +5,8 @@ from dataclasses import replace
 from app.cli.options import AsJson, ProblemOptions, Workloads, option_groups
 from app.cli.tables import plain_console, print_remarks, print_row_notes, print_table
 from tiling.wording import plural
-from tiling.workload import Shape
 from tiling.workloads import list_shapes, read_workload
+from tiling.workloads.workload import Shape
 
 _MOST_ROWS = 2000
 

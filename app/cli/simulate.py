@@ -11,11 +11,11 @@ import typer
 
 from app.cli.options import AsJson, ProblemOptions, Workloads, checked, option_groups
 from tiling.errors import InputError
-from tiling.inspection import Part
+from tiling.simulate.inspection import Part
 
 if TYPE_CHECKING:
-    from tiling.simulation import SimulateReport
-    from tiling.workload import Workload
+    from tiling.simulate.results import SimulateReport
+    from tiling.workloads.workload import Workload
 
 _PANEL = "Looking inside"
 
@@ -103,7 +103,8 @@ def simulate(
     """Time given tilings, or the defaults, on the simulator, and say what bounds each."""
     from app.cli.engine import prepare_engine
     from app.cli.timings import print_timings
-    from tiling.simulation import Extras, SimulateError, simulate_workload
+    from tiling.simulate.report import Extras, simulate_workload
+    from tiling.simulate.results import SimulateError
 
     workload = problem.read(workloads, allow_empty=True)
     if tiling is not None:
@@ -128,14 +129,14 @@ def simulate(
 
 def _tilings(text: str, ops: set[str]) -> dict[str, dict[str, Any]]:
     """For each op type, the fields given. The default has none."""
-    from tiling.typed import read_tiling
+    from tiling.registry.parsing import read_tiling
 
     return {op: {} if text.strip().lower() == "default" else read_tiling(text, op) for op in ops}
 
 
 def _apply(text: str, workload: "Workload") -> None:
     """Give the option's tiling to every shape that has none of its own."""
-    from tiling.workload import Shape
+    from tiling.workloads.workload import Shape
 
     given = _tilings(text, {shape.op for shape in workload.shapes if not shape.tiling})
     workload.entries = [
@@ -146,7 +147,8 @@ def _apply(text: str, workload: "Workload") -> None:
 
 def _write_trace(path: Path, inside: InsideOptions, workload: "Workload", report: "SimulateReport") -> None:
     from simulator.debug import write_trace
-    from tiling.simulation import SimulateResult, launch_of
+    from tiling.simulate.evaluate import launch_of
+    from tiling.simulate.results import SimulateResult
     from tiling.wording import plural
 
     if any(isinstance(result, SimulateResult) for result in report.results):

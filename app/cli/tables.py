@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from tiling.workload import Skipped
+from tiling.workloads.workload import Skipped
 
 _MOST_SKIPPED = 1000
 

@@ -3,8 +3,8 @@
 import sys
 
 from simulator.timing import StageTime
-from tiling.inspection import Inspection
-from tiling.simulation import SimulateError, SimulateReport, SimulateResult
+from tiling.simulate.inspection import Inspection
+from tiling.simulate.results import SimulateError, SimulateReport, SimulateResult
 from tiling.wording import byte_size, plural
 
 

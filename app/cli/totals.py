@@ -3,10 +3,10 @@
 from rich.console import Console
 
 from app.cli.tables import print_table
-from tiling.results import TuneReport
-from tiling.totals import Total, reaches_with_time
+from tiling.registry.calls import Reach
+from tiling.search.report import TuneReport
+from tiling.search.totals import Total, reaches_with_time
 from tiling.wording import plural
-from tiling.workload import Reach
 
 _MOST_STEPS = 40
 _LAYERS_NAMED = 3

@@ -14,8 +14,9 @@ from app.cli.report_files import ReportFiles
 from app.cli.search_options import SearchOptions
 
 if TYPE_CHECKING:
-    from tiling.results import TuneReport, TuneResult
     from tiling.search import Plan
+    from tiling.search.report import TuneReport
+    from tiling.search.results import TuneResult
 
 _INTERRUPTED = 130
 
@@ -48,7 +49,7 @@ def tune(
     from app.cli.report import print_report
     from tiling.advice import point_to_advice
     from tiling.banks import read_baseline
-    from tiling.outputs import prepare_folder, write_outputs
+    from tiling.deliver.outputs import prepare_folder, write_outputs
     from tiling.search import plan
 
     options, workload = problem.resolve(), problem.read(workloads)

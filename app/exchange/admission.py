@@ -6,11 +6,11 @@ from pydantic import ValidationError
 
 from app.store import Store
 from app.store.entries import Fact
-from tiling.bank_keys import MatmulKey
+from tiling.banks.keys import GemmKey
 from tiling.errors import InputError
-from tiling.fields import to_json
 from tiling.problem import DEFAULT_CANN, Target
 from tiling.registry import canonical_name, create_tiling, resolve_tiling, tunable_ops
+from tiling.registry.fields import to_json
 from tiling.search import Settings
 
 
@@ -19,7 +19,7 @@ def admitted(fact: Fact, store: Store) -> Fact:
     name, target = canonical_name(fact.op), Target(store.chip(fact.chip), fact.cann or DEFAULT_CANN)
     changes = {"op": name, "chip": target.chip.name, **_provenance(fact)}
     if fact.bank_key is not None:
-        changes["bank_key"] = MatmulKey.from_json(fact.bank_key).to_json()
+        changes["bank_key"] = GemmKey.from_json(fact.bank_key).to_json()
     if fact.settings is not None:
         changes["settings"] = _settings(fact.settings)
     op = next((op for op in tunable_ops() if op.name == name), None)

@@ -8,13 +8,14 @@ from app.exchange.formats import TilingList
 from app.store import Entry, EntryFilter, Store
 from app.store.entries import Fact
 from app.store.ranking import baseline_us, current, ranked, with_measurements
-from tiling.bank_keys import MatmulKey
-from tiling.banks import Bank, Export, Record, plan_export
+from tiling.banks import Bank, Record
+from tiling.banks.keys import GemmKey
+from tiling.deliver import Export, plan_export
 from tiling.problem import DEFAULT_CANN, CannRelease
 from tiling.registry import tunable_ops
-from tiling.results import Candidate, TuneResult
+from tiling.search.results import Candidate, TuneResult
 from tiling.search.settings import DEFAULT_MARGIN
-from tiling.workload import Skipped
+from tiling.workloads.workload import Skipped
 
 _STALE = (
     "it was simulated with another simulator version or chip file: tune it again, or name that file as --chip"
@@ -121,5 +122,5 @@ def _carried_banks(entries: Sequence[Entry], store: Store) -> list[Bank]:
         if entry.bank_key:
             chip = store.chip(entry.chip)
             bank = banks.setdefault((entry.chip, entry.op), Bank(chip.soc, chip.cube_cores, entry.op, []))
-            bank.records.append(Record.build(entry.op, MatmulKey.from_json(entry.bank_key), entry.tiling))
+            bank.records.append(Record.build(entry.op, GemmKey.from_json(entry.bank_key), entry.tiling))
     return list(banks.values())

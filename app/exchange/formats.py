@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from app.store.entries import Fact
-from tiling.results import TuneReport
+from tiling.search.report import TuneReport
 
 Format = Literal["results", "tilings"]
 

@@ -17,12 +17,12 @@ from simulator.errors import LimitError, TilewrightError
 from tiling.banks import Bank, Record, bank_files, parse_bank
 from tiling.banks.bank import NAME_FORM
 from tiling.banks.reading import MAX_BANK_BYTES
+from tiling.deliver.outputs import RESULTS_FILE
 from tiling.errors import InputError
-from tiling.fields import to_json
-from tiling.outputs import RESULTS_FILE
 from tiling.problem import Problem
-from tiling.results import TuneResult
-from tiling.workload import Skipped
+from tiling.registry.fields import to_json
+from tiling.search.results import TuneResult
+from tiling.workloads.workload import Skipped
 
 _FORMAT_VERSION = 1
 

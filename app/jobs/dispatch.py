@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from app.jobs import remote
 from app.jobs.workers import WorkerLostError, Workers
 from app.store import Store
-from tiling.results import TuneResult
 from tiling.search import Task
+from tiling.search.results import TuneResult
 
 ATTEMPTS = 3
 

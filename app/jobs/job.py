@@ -5,8 +5,8 @@ from concurrent.futures import Future
 
 from app.jobs.dispatch import Finished, already_known
 from app.store import Store
-from tiling.results import TuneReport
 from tiling.search import Plan, Task
+from tiling.search.report import TuneReport
 
 
 class ActiveJob:

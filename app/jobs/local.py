@@ -8,8 +8,8 @@ from contextlib import closing
 from app.jobs.dispatch import Dispatcher, Finished, already_known, failed, succeeded
 from app.jobs.workers import ProcessWorkers, Workers
 from app.store import Store
-from tiling.results import TuneResult
 from tiling.search import Task, run_task
+from tiling.search.results import TuneResult
 
 #: A forked worker starts with the engine and Optuna loaded, which saves it a second or two.
 _START_METHOD = "fork" if sys.platform == "linux" else "spawn"

@@ -8,8 +8,8 @@ from typing import Any
 
 from simulator.errors import TilewrightError
 from tiling.advice import point_to_advice
-from tiling.results import TuneReport
-from tiling.workload import Workload
+from tiling.search.report import TuneReport
+from tiling.workloads.workload import Workload
 
 log = logging.getLogger("tilewright")
 

@@ -1,8 +1,8 @@
 """What a worker runs for one task. It is kept apart so that a worker imports no database code."""
 
 from tiling.errors import RegistryError
-from tiling.results import TuneResult
 from tiling.search import Task, run_task
+from tiling.search.results import TuneResult
 
 
 def search(task_json: str, key: str) -> list[TuneResult]:

@@ -15,8 +15,8 @@ from app.jobs.workers import BusyError, Workers
 from app.store import Store
 from app.store.jobs import JobRecords, Status
 from simulator.errors import TilewrightError
-from tiling.results import TuneReport
-from tiling.workload import Workload
+from tiling.search.report import TuneReport
+from tiling.workloads.workload import Workload
 
 MAX_JOBS = 100
 MAX_WAITING_SEARCHES = 200_000

@@ -10,7 +10,7 @@ from simulator import Chip
 from tiling.banks import Bank, parse_bank
 from tiling.problem import Target
 from tiling.search import Plan, Settings, plan
-from tiling.workload import Shape, Skipped, Workload
+from tiling.workloads.workload import Shape, Skipped, Workload
 
 
 class BaselineBank(BaseModel):

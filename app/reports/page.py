@@ -8,8 +8,9 @@ from markupsafe import Markup
 
 from app.pictures import roofline_picture, svg
 from simulator.chips import Chip, get_chip
-from tiling.results import TuneReport, TuneResult
-from tiling.totals import ranked, reaches_with_time, saved_us
+from tiling.search.report import TuneReport
+from tiling.search.results import TuneResult
+from tiling.search.totals import ranked, reaches_with_time, saved_us
 
 _MOST_ROWS = 2000
 _MOST_ROOFLINES = 6

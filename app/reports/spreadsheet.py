@@ -6,8 +6,9 @@ import json
 import re
 from typing import Any
 
-from tiling.results import TuneReport, TuneResult
-from tiling.totals import ranked, saved_us
+from tiling.search.report import TuneReport
+from tiling.search.results import TuneResult
+from tiling.search.totals import ranked, saved_us
 
 #: Also after a semicolon or a tab, where a spreadsheet of another locale starts a new cell.
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")

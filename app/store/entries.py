@@ -10,8 +10,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from simulator.timing import CacheState
-from tiling.problem import CannRelease, Problem
-from tiling.results import Origin, Outcome, TuneResult, Verdict
+from tiling.problem import PLAIN_MEMBERS, CannRelease, Problem
+from tiling.search.results import Origin, Outcome, TuneResult, Verdict
 
 Time = Annotated[float, Field(gt=0, le=1e15, allow_inf_nan=False)]
 #: PostgreSQL cannot hold a NUL in text.
@@ -90,8 +90,7 @@ def fact_of(result: TuneResult, settings: dict[str, Any] | None = None) -> Fact 
 
 def subject(op: str, chip: str, problem: Problem) -> str:
     """One indexed string for what entries compete over. It is stored, so it never changes."""
-    p = problem
-    return f"{op} {chip} {p.m} {p.n} {p.k} {p.dtype} {p.layout} {p.format_b} {p.bias:d}"
+    return f"{op} {chip} {problem.identity}"
 
 
 def to_row(fact: Fact, search: str | None, now: datetime) -> dict[str, Any]:
@@ -108,4 +107,4 @@ def from_row(row: Mapping[str, Any], *, stale: bool) -> Entry:
 
 
 _FACT_FIELDS = set(Fact.model_fields)
-_PROBLEM_FIELDS = tuple(Problem.model_fields)
+_PROBLEM_FIELDS = PLAIN_MEMBERS

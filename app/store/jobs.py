@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from app.store.database import insert_new
 from app.store.tables import jobs
-from tiling.results import TuneReport
+from tiling.search.report import TuneReport
 
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")

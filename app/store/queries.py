@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from app.store.entries import Label
 from app.store.tables import entries
 from tiling.problem import CannRelease, Dimension, DType, Problem, WeightFormat
-from tiling.results import Origin, Verdict
+from tiling.search.results import Origin, Verdict
 
 #: A neighbour differs by at most this factor in each of M, N and K.
 NEAR_FACTOR = 4

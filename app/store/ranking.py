@@ -7,7 +7,7 @@ from typing import Any
 from app.store.entries import Entry
 from simulator.timing import CacheState
 from tiling.problem import CannRelease
-from tiling.results import Candidate, TuneResult
+from tiling.search.results import Candidate, TuneResult
 
 _FAULTS = {
     "wrong": "gave wrong numbers on a device",

@@ -17,10 +17,10 @@ from app.store.entries import Entry, Fact, Measured, fact_of, from_row, subject,
 from app.store.ranking import with_measurements
 from app.store.tables import entries, searches
 from simulator.chips import Chip, get_chip, list_chips
-from tiling.fields import to_json
 from tiling.problem import Problem, Target
 from tiling.registry import get_op, resolve_tiling
-from tiling.results import TuneResult
+from tiling.registry.fields import to_json
+from tiling.search.results import TuneResult
 
 if TYPE_CHECKING:
     from tiling.search import Task

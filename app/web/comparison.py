@@ -8,11 +8,11 @@ from urllib.parse import urlencode
 import simulator
 from app.store import Entry, Store
 from simulator.errors import TilewrightError
-from tiling.fields import to_json
 from tiling.problem import DEFAULT_CANN, Target
 from tiling.registry import get_op, resolve_tiling
-from tiling.results import TuneResult
-from tiling.workload import Shape
+from tiling.registry.fields import to_json
+from tiling.search.results import TuneResult
+from tiling.workloads.workload import Shape
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,9 @@ from app.web.results import result_key
 from app.web.workload_form import TuneForm, form_page
 from simulator import Chip
 from tiling.registry import tunable_ops
-from tiling.results import TuneReport, Verdict
-from tiling.totals import ranked, reaches_with_time
+from tiling.search.report import TuneReport
+from tiling.search.results import Verdict
+from tiling.search.totals import ranked, reaches_with_time
 
 _RECENT_JOBS = 5
 

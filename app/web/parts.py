@@ -10,9 +10,9 @@ from app.api.service import Service
 from app.lookup import MAX_INSTRUCTIONS
 from app.web.comparison import Comparison
 from app.web.rendering import render
-from simulator.program import SPACES
-from tiling.simulation import compare, simulate_shape
-from tiling.timeline import Timeline, TimelineSpan, timeline
+from simulator.ir.program import SPACES
+from tiling.simulate.report import compare, simulate_shape
+from tiling.simulate.timeline import Timeline, TimelineSpan, timeline
 
 Part = Literal["usage", "timeline"]
 

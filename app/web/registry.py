@@ -13,7 +13,7 @@ from app.web.comparison import Comparison
 from app.web.parts import Part, render_part
 from app.web.rendering import PAGE_SIZE, page_start, render
 from tiling.problem import DType
-from tiling.results import Origin, Verdict
+from tiling.search.results import Origin, Verdict
 
 router = APIRouter(prefix="/registry")
 

@@ -12,8 +12,8 @@ from markupsafe import Markup, escape
 
 from app.api.guard import API
 from app.web.charts import Descent, ticks
-from tiling.results import Candidate
-from tiling.totals import saved_us
+from tiling.search.results import Candidate
+from tiling.search.totals import saved_us
 from tiling.wording import byte_size, plural
 
 PAGE_SIZE = 50

@@ -9,7 +9,7 @@ from app.api.service import Served, Service
 from app.web.comparison import Comparison
 from app.web.parts import Part, render_part
 from app.web.rendering import render
-from tiling.results import TuneResult
+from tiling.search.results import TuneResult
 
 router = APIRouter(prefix="/jobs/{id}/results/{key}")
 

@@ -12,10 +12,10 @@ from app.web.rendering import render
 from simulator.timing import CacheState
 from tiling.problem import DEFAULT_CANN, CannRelease, DType, WeightFormat
 from tiling.registry import tunable_ops
+from tiling.registry.parsing import read_assignments, read_ranges
 from tiling.search.settings import MAX_TOP, Settings
-from tiling.typed import read_assignments, read_ranges
-from tiling.workload import DEFAULT_OP
 from tiling.workloads import MAX_UPLOAD_BYTES
+from tiling.workloads.workload import DEFAULT_OP
 
 _EXAMPLE = """\
 name,m,n,k,dtype,trans_b,count

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from simulator.chips import Chip
 from simulator.debug.timeline import track_of
-from simulator.log import Entry, Log, chosen_cores, record_log
-from simulator.program import Action, Launch, Watch
+from simulator.ir.program import Action, Launch, Watch
+from simulator.replay.log import Entry, Log, chosen_cores, record_log
 from simulator.timing import CacheState
 
 

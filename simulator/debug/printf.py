@@ -8,11 +8,11 @@ import numpy as np
 
 from simulator.chips import Chip
 from simulator.errors import KernelError
-from simulator.execution.memories import Memories
-from simulator.execution.regions import Access, Matrix
-from simulator.execution.replay import log_for_execution, replay
-from simulator.log import Entry, Log
-from simulator.program import Launch
+from simulator.ir.program import Launch
+from simulator.replay.execution.memories import Memories
+from simulator.replay.execution.regions import Access, Matrix
+from simulator.replay.execution.replay import log_for_execution, replay
+from simulator.replay.log import Entry, Log
 
 BLOCK_BYTES = 1 << 20
 BASE_ADDRESS = 0x1000_0000

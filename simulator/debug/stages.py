@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from simulator.chips import Chip
 from simulator.debug.hooks import Handler, StageCall, run_hooks
-from simulator.program import Launch
+from simulator.ir.program import Launch
 from simulator.timing import CacheState, StageTime
 
 

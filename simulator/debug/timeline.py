@@ -10,8 +10,8 @@ import numpy as np
 from simulator.chips import Chip
 from simulator.engine.layout import Array
 from simulator.errors import LimitError
-from simulator.log import MAX_LOG_ENTRIES, Times, chosen_cores, record_times
-from simulator.program import Action, Instruction, Launch, Watch
+from simulator.ir.program import Action, Instruction, Launch, Watch
+from simulator.replay.log import MAX_LOG_ENTRIES, Times, chosen_cores, record_times
 from simulator.run import MAX_INSTRUCTIONS
 from simulator.timing import CacheState
 

@@ -9,7 +9,7 @@ from typing import Any
 from simulator.chips import Chip
 from simulator.debug.timeline import WAITING, Span, Spans, spans_within
 from simulator.errors import LimitError
-from simulator.program import Launch
+from simulator.ir.program import Launch
 from simulator.timing import CacheState
 
 #: About 100 MB.

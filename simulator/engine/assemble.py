@@ -10,9 +10,7 @@ from simulator.engine import layout
 from simulator.engine.layout import Array
 from simulator.engine.liveness import needed
 from simulator.errors import KernelError
-from simulator.lang.memory import Buffer, Tensor, View
-from simulator.lang.scalars import Scalar, Value
-from simulator.program import (
+from simulator.ir.program import (
     MAX_SLOTS,
     PIPES,
     SPACES,
@@ -27,6 +25,8 @@ from simulator.program import (
     Watch,
     walk,
 )
+from simulator.lang.memory import Buffer, Tensor, View
+from simulator.lang.scalars import Scalar, Value
 
 Fields = dict[str, int]
 

@@ -14,7 +14,7 @@ from simulator.engine.layout import (
     Array,
     Record,
 )
-from simulator.program import PIPES
+from simulator.ir.program import PIPES
 
 # Bus widths in bytes a cycle, from the Ascend C manual.
 _INTO_L0A, _INTO_L0B, _INTO_L1, _INTO_TABLES, _VECTOR_WIDTH = 256, 128, 128, 32, 256

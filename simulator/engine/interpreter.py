@@ -16,7 +16,7 @@ from simulator.engine.sync import barrier, enqueue, signal, wait
 from simulator.engine.tasks import begin_task, end_task
 from simulator.engine.transfers import load, store
 from simulator.errors import TilewrightError
-from simulator.program import MAX_SLOTS, SIGNAL_FLAGS
+from simulator.ir.program import MAX_SLOTS, SIGNAL_FLAGS
 
 
 @inlined

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from simulator.chips import constant_names
-from simulator.program import MAX_SLOTS, PIPES, SIGNAL_FLAGS, SPACES
+from simulator.ir.program import MAX_SLOTS, PIPES, SIGNAL_FLAGS, SPACES
 
 #: Numba gives these their real types.
 Record: TypeAlias = Any

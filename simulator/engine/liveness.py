@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from simulator.ir.program import Branch, Compute, Instruction, Loop, Section, Statement, Task
 from simulator.lang.scalars import Scalar, Value
-from simulator.program import Branch, Compute, Instruction, Loop, Section, Statement, Task
 
 #: The values that an instruction reads, or None if it is to be left out.
 Reads = Callable[[Instruction], list[Value] | None]

@@ -11,8 +11,8 @@ from simulator.engine import interpreter, layout
 from simulator.engine.assemble import Bytecode, assemble
 from simulator.engine.layout import Array, State
 from simulator.errors import DeadlockError, KernelError, LimitError
+from simulator.ir.program import MAX_SLOTS, SIGNAL_FLAGS, SPACES, Instruction, Launch, Loop, Program
 from simulator.lang.memory import Buffer
-from simulator.program import MAX_SLOTS, SIGNAL_FLAGS, SPACES, Instruction, Launch, Loop, Program
 from simulator.timing import CacheState
 
 _bytecodes: WeakKeyDictionary[Program, dict[bool, Bytecode]] = WeakKeyDictionary()

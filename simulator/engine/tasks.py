@@ -17,7 +17,7 @@ from simulator.engine.layout import (
     Array,
     Record,
 )
-from simulator.program import PIPES
+from simulator.ir.program import PIPES
 
 #: Runs a core in the sample. A core's first task is left out, as it fills the pipes.
 _SAMPLED_WAVES = 2

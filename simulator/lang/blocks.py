@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NoReturn
 
+from simulator.ir.program import Branch, Section, Statement, Task
 from simulator.lang.recorder import active, misuse
 from simulator.lang.scalars import Scalar, Value, require_values
-from simulator.program import Branch, Section, Statement, Task
 
 MAX_TASK_SIZES = 4
 

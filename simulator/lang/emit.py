@@ -4,10 +4,10 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from simulator.errors import CheckError
+from simulator.ir.program import Action, Instruction
 from simulator.lang.memory import Buffer, Tensor, View
 from simulator.lang.recorder import active, kernel_line, misuse
 from simulator.lang.scalars import Value, require_values
-from simulator.program import Action, Instruction
 
 #: The pipe that carries each route, by (source, destination).
 ROUTES = {

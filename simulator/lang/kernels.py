@@ -5,9 +5,9 @@ from collections.abc import Callable, Hashable
 from functools import update_wrapper
 from typing import Any
 
+from simulator.ir.program import Program
 from simulator.lang.recorder import active, misuse, recording
 from simulator.lang.scalars import Scalar
-from simulator.program import Program
 
 _CORE_ID, _CORE_COUNT = "core_id()", "core_count()"
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Literal, NoReturn
 
-from simulator.dtypes import ELEMENT_BYTES
+from simulator.ir.dtypes import ELEMENT_BYTES
+from simulator.ir.program import MAX_SLOTS, SPACES, Compute, SourceLine
 from simulator.lang.recorder import Scope, active, kernel_line, misuse
 from simulator.lang.scalars import Scalar, Value, Variable, require_values, round_up
-from simulator.program import MAX_SLOTS, SPACES, Compute, SourceLine
 
 Layout = Literal["ND", "NZ"]
 Role = Literal["input", "output", "workspace"]

@@ -1,11 +1,11 @@
 """Operations on views: copies, the cube's MMAD, fixpipe and vector arithmetic."""
 
-from simulator.dtypes import ELEMENT_BYTES
+from simulator.ir.dtypes import ELEMENT_BYTES
+from simulator.ir.program import Action
 from simulator.lang.emit import emit, emit_transfer, require_fixpipe_types, require_views
 from simulator.lang.memory import View
 from simulator.lang.recorder import misuse
 from simulator.lang.scalars import Value
-from simulator.program import Action
 
 
 def copy(dst: View, src: View, *, atomic: Value = 0, bypass_l2: Value = 0) -> None:

@@ -1,11 +1,11 @@
 """Printing from a core."""
 
+from simulator.ir.program import Action
 from simulator.lang.emit import emit
 from simulator.lang.logged import Logged
 from simulator.lang.memory import View
 from simulator.lang.recorder import misuse
 from simulator.lang.scalars import Scalar, Value
-from simulator.program import Action
 
 
 def printf(form: str, *arguments: "Value | float | str | View") -> None:

@@ -11,7 +11,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from simulator.errors import KernelError
-from simulator.program import CoreKind, SourceLine, Statement
+from simulator.ir.program import CoreKind, SourceLine, Statement
 
 if TYPE_CHECKING:
     from simulator.lang.memory import Buffer, Tensor

@@ -5,8 +5,8 @@ import operator
 from collections.abc import Callable
 from typing import NoReturn, TypeAlias
 
+from simulator.ir.program import Compute
 from simulator.lang.recorder import Scope, active, misuse
-from simulator.program import Compute
 
 Value: TypeAlias = "int | Scalar"
 

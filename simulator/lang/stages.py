@@ -7,10 +7,10 @@ from pathlib import Path
 from types import CodeType, TracebackType
 from typing import Any, ParamSpec, Self, TypeVar
 
+from simulator.ir.program import Action, Instruction, Section, Statement, walk
 from simulator.lang.emit import instruction
 from simulator.lang.logged import Logged
 from simulator.lang.recorder import active, kernel_frame, misuse
-from simulator.program import Action, Instruction, Section, Statement, walk
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -1,9 +1,9 @@
 """Synchronisation between cores. Within a core, buffers synchronise the pipes by themselves."""
 
+from simulator.ir.program import SIGNAL_FLAGS, Action
 from simulator.lang.emit import emit
 from simulator.lang.recorder import active, misuse
 from simulator.lang.scalars import Value
-from simulator.program import SIGNAL_FLAGS, Action
 
 
 def signal(flag: Value) -> None:

@@ -5,9 +5,9 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tiling.op_type import Default, OpType, Violation
 from tiling.registry import get_op, register_op, register_tiling
-from tiling.workload import DEFAULT_OP
+from tiling.registry.op_type import Default, OpType, Violation
+from tiling.workloads.workload import DEFAULT_OP
 
 
 @register_tiling("Toy")

@@ -5,7 +5,7 @@ import numpy as np
 import simulator
 from simulator import lang as tw
 from simulator.debug import decode_printf, printf_buffers
-from simulator.execution.memories import NUMPY_TYPES
+from simulator.replay.execution.memories import NUMPY_TYPES
 
 CHIP = simulator.get_chip("910B3")
 

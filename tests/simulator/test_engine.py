@@ -5,8 +5,8 @@ import pytest
 import simulator
 from simulator import lang as tw
 from simulator.errors import DeadlockError, LimitError
-from simulator.log import record_log
-from simulator.program import Watch
+from simulator.ir.program import Watch
+from simulator.replay.log import record_log
 from tests.simulator.kernels import CHIP, launch, time_us
 
 SYNC = CHIP.constant("sync_cycles")

@@ -13,8 +13,8 @@ from tiling.accuracy.figures import Figures, Mask, figures
 from tiling.accuracy.fitting import Fitter
 from tiling.errors import InputError
 from tiling.wording import plural
-from tiling.workload import Skipped
 from tiling.workloads import Measurements
+from tiling.workloads.workload import Skipped
 
 _FOLDS = 5
 #: Each fold then still fits on four shapes.

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 import simulator
 from simulator import Launch, TilewrightError
 from tiling.registry import get_op
-from tiling.simulation import launch_of
+from tiling.simulate.evaluate import launch_of
 from tiling.workloads import Measurement
 
 Times = NDArray[np.float64]

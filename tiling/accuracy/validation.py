@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from tiling.accuracy.cases import Case, Times, groups_of, prepare_cases, simulate_cases
 from tiling.accuracy.figures import RELEVANT, Figures, figures
 from tiling.problem import Problem
-from tiling.workload import Skipped
 from tiling.workloads import Measurements
+from tiling.workloads.workload import Skipped
 
 _SIZES = {"under 10 GFLOP": 1e10, "10 to 100 GFLOP": 1e11, "100 GFLOP and more": math.inf}
 

@@ -12,11 +12,12 @@ from tiling.advice.degrees import compare_degrees
 from tiling.advice.models import Advice, AdviceReport, Alternative, ChangeKind
 from tiling.advice.timer import Run, Timer
 from tiling.registry import get_op
+from tiling.registry.calls import Reach
 from tiling.roofline import Roofline, roofline
 from tiling.search.planning import TRUSTED_ERROR
 from tiling.search.reasons import NOT_ROBUST
 from tiling.search.settings import DEFAULT_MARGIN
-from tiling.workload import Reach, Shape, Skipped, Workload
+from tiling.workloads.workload import Shape, Skipped, Workload
 
 #: A larger change must be this much faster than a smaller one to be preferred.
 _PREFERENCE = 1.02

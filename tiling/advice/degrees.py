@@ -7,7 +7,7 @@ from tiling.advice.changes import weight_bytes
 from tiling.advice.models import Degree
 from tiling.advice.timer import Timer
 from tiling.errors import InputError
-from tiling.workloads.model import Model
+from tiling.workloads.models.model import Model
 
 _USUAL_DEGREES = (1, 2, 4, 8, 16)
 

@@ -6,8 +6,9 @@ from pydantic import BaseModel
 
 from simulator.timing import CacheState
 from tiling.problem import CannRelease, Problem
+from tiling.registry.calls import Reach
 from tiling.roofline import Limit
-from tiling.workload import Reach, Shape, Skipped
+from tiling.workloads.workload import Shape, Skipped
 
 Dimension = Literal["m", "n", "k"]
 ChangeKind = Literal["pad_m", "pad_n", "pad_k", "pad_several", "transpose", "format"]

@@ -6,10 +6,11 @@ from typing import Any
 
 from tiling.advice.advisor import Advisor, doubts
 from tiling.advice.timer import Timer
-from tiling.results import TuneReport, TuneResult
+from tiling.search.report import TuneReport
+from tiling.search.results import TuneResult
 from tiling.search.settings import DEFAULT_MARGIN
-from tiling.totals import spent_us
-from tiling.workload import Shape, Workload
+from tiling.search.totals import spent_us
+from tiling.workloads.workload import Shape, Workload
 
 #: Only the problems that take most time are tried, so that a long list costs no more to tune.
 _MOST_PROBLEMS = 16

@@ -10,7 +10,7 @@ from tiling.arithmetic import round_down
 from tiling.errors import InputError
 from tiling.problem import MAX_DIMENSION
 from tiling.roofline import roofline
-from tiling.workload import Shape
+from tiling.workloads.workload import Shape
 
 MAX_POINTS = 2000
 

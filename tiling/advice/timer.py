@@ -3,16 +3,14 @@
 from dataclasses import dataclass
 from functools import cache
 from operator import truediv
-from typing import get_args
 
-import simulator
 from simulator.errors import TilewrightError
 from simulator.run import MAX_INSTRUCTIONS
-from simulator.timing import CacheState, Timing
+from simulator.timing import Timing
 from tiling.problem import Problem, Target
 from tiling.registry import get_op
-from tiling.simulation import launch_of
-from tiling.workload import Shape
+from tiling.simulate.evaluate import Evaluator
+from tiling.workloads.workload import Shape
 
 
 @dataclass(frozen=True)
@@ -51,18 +49,15 @@ class Timer:
         return min(speedups), max(speedups)
 
     def _simulate_in_doubt(self, op_name: str, problem: Problem, target: Target) -> list[float]:
-        _, launch = launch_of(Shape(problem, target, op_name))
-        return [
-            simulator.simulate(
-                launch, chip, state, max_instructions=self._max_instructions, quick=True
-            ).time_us
-            for chip in (target.chip, *target.chip.perturbed())
-            for state in get_args(CacheState)
-        ]
+        evaluator = self._evaluator(op_name, problem, target)
+        return [evaluator.time_us(under=doubted, quick=True) for doubted in evaluator.targets_in_doubt()]
 
     def _simulate(self, op_name: str, problem: Problem, target: Target) -> Run:
-        op, (tiling, launch) = get_op(op_name), launch_of(Shape(problem, target, op_name))
-        timing = simulator.simulate(
-            launch, target.chip, target.cache, max_instructions=self._max_instructions
+        evaluator = self._evaluator(op_name, problem, target)
+        op, tiling = evaluator.op, evaluator.default
+        return Run(
+            problem, evaluator.timing(), op.variant(tiling), tuple(op.caveats(tiling, problem, target))
         )
-        return Run(problem, timing, op.variant(tiling), tuple(op.caveats(tiling, problem, target)))
+
+    def _evaluator(self, op_name: str, problem: Problem, target: Target) -> Evaluator:
+        return Evaluator(get_op(op_name), problem, target, max_instructions=self._max_instructions)

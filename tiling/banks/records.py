@@ -7,12 +7,12 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 
-from tiling.bank_keys import MatmulKey, sizes_under_key
+from tiling.banks.keys import GemmKey, sizes_under_key
 from tiling.errors import InputError
-from tiling.fields import field_list, from_json
-from tiling.op_type import OpType
 from tiling.problem import Problem
 from tiling.registry import op_names, tiling_class, tunable_ops
+from tiling.registry.fields import field_list, from_json
+from tiling.registry.op_type import OpType
 
 
 class _Line(BaseModel):
@@ -31,7 +31,7 @@ class Record:
 
     op: str
     #: None for an op type that is not registered: such a record is only carried along.
-    key: MatmulKey | None
+    key: GemmKey | None
     knowledge: dict[str, Any]
     stored_id: int
     text: str
@@ -45,12 +45,12 @@ class Record:
             members = _Line.model_validate_json(text)
         except ValidationError as error:
             raise InputError(_explain(error)) from None
-        key = MatmulKey.from_json(members.info_dict) if members.op in op_names() else None
+        key = GemmKey.from_json(members.info_dict) if members.op in op_names() else None
         identity = members.op, key or json.dumps(members.info_dict, sort_keys=True)
         return cls(members.op, key, members.knowledge, members.id, text, identity, line)
 
     @classmethod
-    def build(cls, op: str, key: MatmulKey, knowledge: Mapping[str, Any]) -> "Record":
+    def build(cls, op: str, key: GemmKey, knowledge: Mapping[str, Any]) -> "Record":
         """Laid out as the vendor's own lines are."""
         ordered = {name: knowledge[name] for _, name in field_list(tiling_class(op))}
         members = {"id": key.id, "info_dict": key.to_json(), "knowledge": ordered, "op": op, "version": 0}

@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from simulator.chips import Chip
-from tiling.bank_keys import MatmulKey
 from tiling.banks import Bank, Record
-from tiling.banks.scoring import record_time_us
+from tiling.banks.keys import GemmKey
 from tiling.errors import InputError
-from tiling.fields import to_json
 from tiling.files import write_atomically
 from tiling.problem import Target
 from tiling.registry import create_tiling, get_op
-from tiling.results import TuneResult
-from tiling.workload import Skipped
+from tiling.registry.fields import to_json
+from tiling.search.results import TuneResult
+from tiling.simulate.evaluate import Evaluator
+from tiling.workloads.workload import Skipped
 
 CONTROL = "control"
 _SCRIPTS = Path(__file__).with_name("device")
@@ -38,12 +38,12 @@ class Kit:
 def plan_kit(results: Sequence[TuneResult], chip: Chip, top: int) -> Kit:
     """Up to `top` distinct candidates for each bank key. Each passes the same rules as an exported record."""
     kit = Kit(chip)
-    keys: dict[tuple[str, MatmulKey], list[TuneResult]] = defaultdict(list)
+    keys: dict[tuple[str, GemmKey], list[TuneResult]] = defaultdict(list)
     for result in results:
         key = get_op(result.op).bank_key(result.problem)
         if result.verdict == "unsupported":
             kit.skipped.append(Skipped(what=str(result.problem), reason=result.reason))
-        elif not isinstance(key, MatmulKey):
+        elif not isinstance(key, GemmKey):
             kit.skipped.append(Skipped(what=str(result.problem), reason=f"no bank can steer {result.op}"))
         elif result.reach == "no":
             kit.skipped.append(Skipped(what=str(result.problem), reason=f"it does not run as {result.op}"))
@@ -82,7 +82,7 @@ def write_kit(kit: Kit, folder: Path) -> None:
     write_atomically(folder / "kit.json", json.dumps(manifest, indent=1) + "\n")
 
 
-def _add_key(kit: Kit, key: MatmulKey, members: Sequence[TuneResult], top: int) -> None:
+def _add_key(kit: Kit, key: GemmKey, members: Sequence[TuneResult], top: int) -> None:
     first = members[0]
     target = Target(kit.chip, first.cann, first.cache)
     tilings = {f"rank{rank}": t for rank, t in enumerate(_candidates(members, target)[:top], 1)}
@@ -126,6 +126,8 @@ def _control(best: dict[str, Any], members: Sequence[TuneResult], target: Target
     for tiling in op.slow_tilings(create_tiling(op.name, best), problem, target):
         if any(violation.hard for violation in op.check_record(tiling, problem, target)):
             continue
-        if record_time_us(op, tiling, problem, target, quick=True) >= 2.5 * max(default_us, _TIMER_FLOOR_US):
+        if Evaluator(op, problem, target).time_us(tiling, quick=True) >= 2.5 * max(
+            default_us, _TIMER_FLOOR_US
+        ):
             return to_json(tiling)
     return None

@@ -7,10 +7,9 @@ from typing import Any, get_args
 
 from simulator.errors import TilewrightError
 from tiling.errors import InputError
-from tiling.fields import to_json
 from tiling.registry import get_op, resolve_tiling
-from tiling.results import Outcome
-from tiling.workload import Shape, Skipped
+from tiling.registry.fields import to_json
+from tiling.search.results import Outcome
 from tiling.workloads import WorkloadOptions
 from tiling.workloads.cells import parse_time, printable
 from tiling.workloads.kinds import identify
@@ -18,6 +17,7 @@ from tiling.workloads.measurements import times_the_default
 from tiling.workloads.reader import open_file, refuse_as_empty
 from tiling.workloads.shape_list import Row, bad_row, is_shape_list, read_rows
 from tiling.workloads.table import Table
+from tiling.workloads.workload import Shape, Skipped
 
 _OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from simulator.errors import LimitError
+from tiling.deliver.outputs import RESULTS_FILE
 from tiling.errors import InputError
-from tiling.outputs import RESULTS_FILE
-from tiling.results import TuneReport
+from tiling.search.report import TuneReport
 
 MAX_RESULTS_BYTES = 1 << 30
 

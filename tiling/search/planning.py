@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 
 from simulator.chips import Chip, list_chips
 from tiling.errors import InputError, RegistryError
-from tiling.fields import field_list, partial_from_json
 from tiling.problem import Problem
 from tiling.registry import get_op, tiling_class
-from tiling.results import TuneReport, TuneResult
+from tiling.registry.fields import field_list, partial_from_json
+from tiling.search.report import TuneReport
+from tiling.search.results import TuneResult
 from tiling.search.settings import Settings
 from tiling.search.tasks import Member, Task
-from tiling.workload import Shape, Skipped, Workload
+from tiling.workloads.workload import Shape, Skipped, Workload
 
 if TYPE_CHECKING:
     from tiling.banks import Bank
@@ -87,7 +88,7 @@ def _without_tilings(shapes: list[Shape]) -> Iterator[Shape]:
 
 def _group(shape: Shape) -> Hashable:
     op = get_op(shape.op)
-    key = None if op.refusal(shape.problem, shape.target) else op.bank_key(shape.problem)
+    key = None if op.cannot_run(shape.problem, shape.target) else op.bank_key(shape.problem)
     return (op.name, shape.problem, shape.target) if key is None else (op.name, key, shape.target.chip)
 
 

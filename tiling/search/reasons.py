@@ -3,7 +3,7 @@
 from typing import Any
 
 from simulator.errors import TilewrightError
-from tiling.fields import partial_from_json
+from tiling.registry.fields import partial_from_json
 from tiling.roofline import roofline
 from tiling.search.scoring import Case, Scorer
 

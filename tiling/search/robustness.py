@@ -4,9 +4,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from typing import Any, get_args
+from typing import Any
 
-from simulator.timing import CacheState
 from tiling.problem import Target
 from tiling.search.scoring import Case
 
@@ -20,10 +19,8 @@ class Robustness:
     """A problem under both cache states, on the chip and on each of its perturbed copies."""
 
     def __init__(self, case: Case) -> None:
-        chips, cann = [case.target.chip, *case.target.chip.perturbed()], case.target.cann
-        self._targets = [Target(chip, cann, state) for chip in chips for state in get_args(CacheState)]
-        self._target = case.target
-        self._time_us = cache(lambda tiling, target, quick: case.time_us(tiling, target=target, quick=quick))
+        self._targets, self._target = case.targets_in_doubt(), case.target
+        self._time_us = cache(lambda tiling, target, quick: case.time_us(tiling, under=target, quick=quick))
 
     def speedups(self, tiling: Any) -> Iterator[float]:
         """Lazily, so that the first loss ends the test."""

@@ -4,35 +4,20 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import simulator
 from simulator.errors import KernelError, LimitError
-from tiling.fields import to_json
-from tiling.op_type import OpType
-from tiling.problem import Problem, Target
+from tiling.registry.fields import to_json
 from tiling.search.settings import Settings
+from tiling.simulate.evaluate import Evaluator
 
 #: Past so many multiply-accumulates a simulation is dear, and the budget falls in proportion to this share.
 _BUDGET_CUTS = ((2**34, 1 / 3), (2**42, 0.1))
 
 
 @dataclass(frozen=True)
-class Case:
-    """One problem that the tiling must serve, with its share of the calls and what runs today."""
+class Case(Evaluator):
+    """One problem that the tiling must serve, with its share of the calls."""
 
-    op: OpType[Any]
-    problem: Problem
-    target: Target
-    share: float
-    default: Any
-
-    def time_us(self, tiling: Any = None, *, target: Target | None = None, quick: bool = False) -> float:
-        """Simulate a tiling, or the default as the runtime launches it."""
-        target = target or self.target
-        if tiling is None:
-            launch = self.op.launch(self.default, self.problem, target, as_default=True)
-        else:
-            launch = self.op.launch(tiling, self.problem, target)
-        return simulator.simulate(launch, target.chip, target.cache, quick=quick).time_us
+    share: float = 1.0
 
 
 class Scorer:

@@ -8,9 +8,9 @@ from typing import Any
 
 from tiling.arithmetic import round_up
 from tiling.errors import InputError
-from tiling.fields import partial_from_json
+from tiling.registry.fields import partial_from_json
+from tiling.registry.space import Family, Point, Values
 from tiling.search.scoring import Scorer
-from tiling.space import Family, Point, Values
 
 MAX_STRUCTURES = 100_000
 _MAX_TRIES_FOR_A_START = 64

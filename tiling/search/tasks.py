@@ -13,7 +13,7 @@ from simulator.chips import Chip, get_chip
 from simulator.timing import CacheState
 from tiling.problem import CannRelease, Problem, Target
 from tiling.registry import get_op
-from tiling.results import TuneResult, Verdict
+from tiling.search.results import TuneResult, Verdict
 from tiling.search.settings import Settings
 
 
@@ -75,7 +75,7 @@ class Task(BaseModel):
 def _code_fingerprint(op: str) -> str:
     """Hash the search and the op type, so that editing a kernel or upgrading does not revive old results."""
     package = Path(__file__).parents[1]
-    patterns = "search/*.py", "roofline.py", "space.py", "ops/parts/*.py"
+    patterns = "search/*.py", "roofline.py", "registry/space.py", "simulate/evaluate.py", "ops/common/**/*.py"
     files = [file for pattern in patterns for file in sorted(package.glob(pattern))]
     source = Path(inspect.getfile(type(get_op(op)).launch))
     in_package = source.with_name("__init__.py").exists()

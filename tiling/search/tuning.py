@@ -9,11 +9,11 @@ from typing import Any
 import simulator
 from simulator.errors import TilewrightError
 from tiling.errors import UnsupportedError
-from tiling.fields import to_json
 from tiling.registry import create_tiling, get_op
-from tiling.results import Candidate, TuneResult, Verdict
+from tiling.registry.fields import to_json
 from tiling.roofline import roofline
 from tiling.search import reasons
+from tiling.search.results import Candidate, TuneResult, Verdict
 from tiling.search.robustness import TIE, Robustness
 from tiling.search.scoring import Case, Scorer
 from tiling.search.strategy import Search
@@ -46,14 +46,7 @@ def run_task(task: Task) -> list[TuneResult]:
 
 def cases_of(task: Task) -> list[Case]:
     op, total = get_op(task.op), sum(member.weight for member in task.members)
-    cases = []
-    for member in task.members:
-        target = task.target(member)
-        if reason := op.refusal(member.problem, target):
-            raise UnsupportedError(reason)
-        default = op.default(member.problem, target).tiling
-        cases.append(Case(op, member.problem, target, member.weight / total, default))
-    return cases
+    return [Case(op, member.problem, task.target(member), member.weight / total) for member in task.members]
 
 
 class _Tuning:

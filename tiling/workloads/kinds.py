@@ -6,7 +6,7 @@ from typing import BinaryIO, Literal
 
 from tiling.errors import InputError
 from tiling.workloads.cells import is_typed_shape
-from tiling.workloads.profile import is_profile, records_shapes
+from tiling.workloads.profiles.profile import is_profile, records_shapes
 from tiling.workloads.shape_list import is_shape_list
 from tiling.workloads.table import HEADER_SEARCH_LINES, Line, Table, find_table, read_lines
 

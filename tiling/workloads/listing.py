@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from tiling.problem import Problem
-from tiling.workload import Skipped, Workload
+from tiling.workloads.workload import Skipped, Workload
 
 
 class ListedShape(BaseModel):

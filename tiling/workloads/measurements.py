@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tiling.errors import InputError
-from tiling.workload import Shape, Skipped
 from tiling.workloads.cells import parse_flag, parse_time, printable
 from tiling.workloads.kinds import identify
 from tiling.workloads.options import WorkloadOptions
-from tiling.workloads.profile import read_profile
+from tiling.workloads.profiles.profile import read_profile
 from tiling.workloads.reader import files_of, open_file, refuse_as_empty
 from tiling.workloads.shape_list import Row, bad_row, is_shape_list, read_rows
 from tiling.workloads.table import Table
+from tiling.workloads.workload import Shape, Skipped
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from simulator.errors import LimitError
 from simulator.timing import CacheState
 from tiling.errors import InputError
 from tiling.problem import DEFAULT_CANN, CannRelease, DType, Problem, Target, WeightFormat
-from tiling.workload import DEFAULT_OP
 from tiling.workloads.cells import parse_size, quoted
 from tiling.workloads.limits import MAX_PROBLEMS
+from tiling.workloads.workload import DEFAULT_OP
 
 DEFAULT_DTYPE: DType = "fp16"
 

@@ -10,17 +10,17 @@ from typing import BinaryIO
 
 from simulator.errors import LimitError
 from tiling.errors import InputError
-from tiling.workload import Shape, Skipped, Workload
 from tiling.workloads.cells import parse_shape, printable
 from tiling.workloads.folder import workload_files
 from tiling.workloads.kinds import identify
 from tiling.workloads.limits import MAX_FILE_BYTES, MAX_UPLOAD_BYTES, check_problem_count
-from tiling.workloads.model import Model
-from tiling.workloads.model_config import read_config
+from tiling.workloads.models.config import read_config
+from tiling.workloads.models.model import Model
 from tiling.workloads.options import WorkloadOptions
-from tiling.workloads.profile import Profile, read_profile
+from tiling.workloads.profiles.profile import Profile, read_profile
 from tiling.workloads.shape_list import is_shape_list, read_rows, read_typed_lines
 from tiling.workloads.table import Table
+from tiling.workloads.workload import Shape, Skipped, Workload
 
 _REASONS_IN_AN_ERROR = 12
 

@@ -9,11 +9,11 @@ from simulator.errors import LimitError, TilewrightError
 from tiling import registry
 from tiling.errors import InputError
 from tiling.problem import Problem, Target
-from tiling.workload import Shape, Skipped
 from tiling.workloads import cells as parse
 from tiling.workloads.limits import MAX_ROWS, check_problem_count
 from tiling.workloads.options import MissingChipError, WorkloadOptions
 from tiling.workloads.table import Line, Table
+from tiling.workloads.workload import Shape, Skipped
 
 Cells = Mapping[str, str]
 

@@ -14,13 +14,14 @@ from app.api.service import Served
 from app.api.uploads import Sent, described, json_or_form
 from app.lookup import MAX_INSTRUCTIONS
 from tiling.errors import InputError
-from tiling.fields import to_json
-from tiling.op_type import Violation
 from tiling.problem import Problem
 from tiling.registry import get_op, resolve_tiling
-from tiling.simulation import SimulateError, SimulateReport, simulate_workload
-from tiling.workload import Shape, Workload
+from tiling.registry.fields import to_json
+from tiling.registry.op_type import Violation
+from tiling.simulate.report import simulate_workload
+from tiling.simulate.results import SimulateError, SimulateReport
 from tiling.workloads import ShapeListing, WorkloadOptions, list_shapes
+from tiling.workloads.workload import Shape, Workload
 
 MAX_SIMULATED = 256
 

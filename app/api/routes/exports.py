@@ -14,10 +14,10 @@ from app.exchange.exporting import bank_export, json_export
 from app.exchange.formats import TilingList
 from app.jobs.work import Work
 from app.store import EntryFilter, Store
-from tiling.banks import Export, plan_export
+from tiling.deliver import Export, plan_export
 from tiling.problem import CannRelease
 from tiling.registry import canonical_name
-from tiling.workload import DEFAULT_OP, Skipped
+from tiling.workloads.workload import DEFAULT_OP, Skipped
 
 _KEPT = 8
 _UNCHANGED: dict[int | str, dict[str, Any]] = {304: {"description": "The ETag in If-None-Match is current."}}

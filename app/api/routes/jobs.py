@@ -18,8 +18,8 @@ from app.api.uploads import Sent, described, json_or_form
 from app.jobs.work import BaselineBank, Work
 from app.store.entries import Label
 from app.store.jobs import UNFINISHED, JobSummary, Status
-from tiling.results import TuneReport
 from tiling.search import Settings
+from tiling.search.report import TuneReport
 from tiling.search.settings import DEFAULT_BUDGET
 
 MAX_BUDGET = 10_000

@@ -19,8 +19,8 @@ from simulator.errors import TilewrightError
 from simulator.timing import CacheState
 from tiling.problem import DEFAULT_CANN, CannRelease, Problem, Target
 from tiling.registry import canonical_name
-from tiling.results import Outcome, TuneResult
-from tiling.workload import DEFAULT_OP, Shape
+from tiling.search.results import Outcome, TuneResult
+from tiling.workloads.workload import DEFAULT_OP, Shape
 
 MAX_POSTED = 10_000
 

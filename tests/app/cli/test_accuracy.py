@@ -6,8 +6,8 @@ import pytest
 
 import simulator
 from tiling.problem import Problem, Target
-from tiling.simulation import launch_of
-from tiling.workload import Shape
+from tiling.simulate.evaluate import launch_of
+from tiling.workloads.workload import Shape
 
 SHIPPED = simulator.get_chip("910B3")
 SLOW_LAUNCH_US = SHIPPED.constant("launch_us") + 3

@@ -1,7 +1,7 @@
 import json
 
 from tests.tiling.banks.samples import OTHER, PLACE, bank_file, line, result
-from tiling.results import TuneReport
+from tiling.search.report import TuneReport
 
 
 def test_check_fails_on_errors_and_with_strict_on_warnings(tilewright, tmp_path):

@@ -9,11 +9,12 @@ from app.exchange.importing import import_files
 from app.lookup import look_up
 from app.store import EntryFilter, open_store
 from tests.app.store.samples import CHIP, PROBLEM, imported, result, run, simulated, tiling
-from tiling.banks import parse_bank, write_export
+from tiling.banks import parse_bank
+from tiling.deliver import write_export
 from tiling.errors import InputError
 from tiling.problem import Target
-from tiling.results import TuneReport
-from tiling.workload import Shape
+from tiling.search.report import TuneReport
+from tiling.workloads.workload import Shape
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from simulator.errors import LimitError
 from tests.app.serving import wait_for
 from tiling.problem import Problem, Target
 from tiling.search import Settings
-from tiling.workload import Shape, Workload
+from tiling.workloads.workload import Shape, Workload
 
 
 def work(*sizes):

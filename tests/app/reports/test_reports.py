@@ -7,9 +7,10 @@ import pytest
 from app.reports.page import render_page
 from app.reports.spreadsheet import render_csv
 from tiling.problem import Problem
-from tiling.results import Candidate, TuneReport, TuneResult
-from tiling.workload import Skipped
+from tiling.search.report import TuneReport
+from tiling.search.results import Candidate, TuneResult
 from tiling.workloads import WorkloadOptions, read_upload
+from tiling.workloads.workload import Skipped
 
 
 def report(name, **given):

@@ -3,10 +3,10 @@
 import simulator
 from app.store import Measured
 from app.store.entries import Fact
-from tiling.fields import to_json
 from tiling.problem import Problem, Target
 from tiling.registry import get_op
-from tiling.results import Candidate, TuneResult
+from tiling.registry.fields import to_json
+from tiling.search.results import Candidate, TuneResult
 
 CHIP = simulator.get_chip("910B3")
 OP = get_op("MatMulV3")

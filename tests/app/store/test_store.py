@@ -9,7 +9,7 @@ from app.store.ranking import ranked
 from tests.app.store.samples import CHIP, DEFAULT, OP, PROBLEM, imported, result, run, simulated, tiling
 from tiling.problem import Problem, Target
 from tiling.search import Settings, plan
-from tiling.workload import Shape, Workload
+from tiling.workloads.workload import Shape, Workload
 
 
 @pytest.fixture

@@ -10,10 +10,9 @@ import simulator
 from tiling.accuracy.cases import prepare_cases, simulate_cases
 from tiling.accuracy.validation import validate
 from tiling.banks import read_bank
-from tiling.banks.scoring import default_time_us, record_time_us
 from tiling.problem import Target
 from tiling.registry import get_op
-from tiling.simulation import launch_of
+from tiling.simulate.evaluate import Evaluator, launch_of
 from tiling.workloads import WorkloadOptions, read_measurements, read_workload
 
 
@@ -57,7 +56,7 @@ def test_the_vendors_records_are_mostly_no_slower_than_the_default(reference_dat
             if not record.key.unrounded():
                 distinct.setdefault((record.tiling(), record.problem()), Target(bank.chip(), cann=cann))
     no_slower = [
-        record_time_us(op, tiling, problem, target) <= 1.03 * default_time_us(op, problem, target)
+        Evaluator(op, problem, target).time_us(tiling) <= 1.03 * Evaluator(op, problem, target).time_us()
         for (tiling, problem), target in distinct.items()
     ]
     assert np.mean(no_slower) >= share

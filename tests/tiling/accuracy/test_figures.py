@@ -5,8 +5,8 @@ import simulator
 from tiling.accuracy.cases import Case
 from tiling.accuracy.figures import figures
 from tiling.problem import Problem, Target
-from tiling.workload import Shape
 from tiling.workloads import Measurement
+from tiling.workloads.workload import Shape
 
 
 def score(*groups):

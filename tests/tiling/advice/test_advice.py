@@ -10,10 +10,11 @@ from tiling.advice.changes import changes
 from tiling.advice.models import Sweep, SweepPoint
 from tiling.advice.timer import Timer
 from tiling.problem import MAX_DIMENSION, Problem
-from tiling.results import Candidate, TuneReport, TuneResult
-from tiling.simulation import simulate_shape
-from tiling.workload import Shape, Workload
+from tiling.search.report import TuneReport
+from tiling.search.results import Candidate, TuneResult
+from tiling.simulate.report import simulate_shape
 from tiling.workloads import WorkloadOptions, read_upload
+from tiling.workloads.workload import Shape, Workload
 
 RAGGED = "16x2048x1376"
 MODEL = {

@@ -1,12 +1,12 @@
 """Records, banks and tuning results to test with."""
 
 from simulator.chips import get_chip
-from tiling.bank_keys import MatmulKey
 from tiling.banks import Record
-from tiling.fields import to_json
+from tiling.banks.keys import GemmKey
 from tiling.problem import Problem, Target
 from tiling.registry import get_op, resolve_tiling
-from tiling.results import Candidate, TuneResult
+from tiling.registry.fields import to_json
+from tiling.search.results import Candidate, TuneResult
 
 TARGET = Target(get_chip("910B3"))
 NAME = "Ascend910B3_20_AiCore_MatMulV3_runtime_kb.json"
@@ -23,7 +23,7 @@ def fields(problem, **given):
 
 
 def line(problem=SQUARE, **given):
-    return Record.build("MatMulV3", MatmulKey.of(problem), fields(problem, **given)).text
+    return Record.build("MatMulV3", GemmKey.of(problem), fields(problem, **given)).text
 
 
 def bank_file(folder, *lines, name=NAME):

@@ -12,14 +12,16 @@ from pathlib import Path
 import pytest
 
 from tests.tiling.banks.samples import PLACE, TARGET, fields, result
-from tiling.banks import bank_files, check_bank, read_bank
+from tiling.banks import bank_files, read_bank
+from tiling.deliver import check_bank
+from tiling.deliver.outputs import write_outputs
 from tiling.errors import InputError
 from tiling.measure.kit import plan_kit, write_kit
 from tiling.measure.runs import read_runs
 from tiling.measure.tuned import read_results
-from tiling.outputs import write_outputs
 from tiling.problem import Problem
-from tiling.results import Candidate, TuneReport
+from tiling.search.report import TuneReport
+from tiling.search.results import Candidate
 from tiling.workloads import WorkloadOptions
 
 STAND_IN = Path(__file__).with_name("stand_in")

@@ -3,7 +3,7 @@ import pytest
 from simulator import get_chip
 from tiling.problem import Problem, Target
 from tiling.search import Settings, plan, run_task
-from tiling.workload import Shape, Workload
+from tiling.workloads.workload import Shape, Workload
 
 
 @pytest.fixture

@@ -1,10 +1,10 @@
 import pytest
 
 from simulator import get_chip
-from tiling.banks import plan_export
+from tiling.deliver import plan_export
 from tiling.errors import InputError
 from tiling.search import Settings, Task, plan, run_task
-from tiling.workload import Workload
+from tiling.workloads.workload import Workload
 
 NARROW = 3072, 49, 16384
 

@@ -5,8 +5,8 @@ from itertools import product
 import pytest
 from optuna.samplers import RandomSampler
 
-from tiling.op_type import OpType
 from tiling.ops.matmul_v3.op import MatMulV3
+from tiling.registry.op_type import OpType
 from tiling.search import Settings
 from tiling.search.scoring import Case, Scorer
 from tiling.search.strategy import Search
@@ -36,7 +36,7 @@ class Declared(MatMulV3):
 @pytest.fixture
 def case(shape):
     op, sized = Declared(), shape(608, 416, 1024)
-    return Case(op, sized.problem, sized.target, 1, op.default(sized.problem, sized.target).tiling)
+    return Case(op, sized.problem, sized.target)
 
 
 def searched(case, strategy, **settings):

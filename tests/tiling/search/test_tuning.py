@@ -3,11 +3,11 @@ from dataclasses import replace
 import pytest
 
 from simulator import get_chip
-from tiling.banks import plan_export
+from tiling.deliver import plan_export
 from tiling.registry import create_tiling, get_op
 from tiling.roofline import Roofline
 from tiling.search.scoring import Case
-from tiling.simulation import simulate_shape
+from tiling.simulate.report import simulate_shape
 
 NARROW = 3072, 49, 16384
 LONG_K = 192, 128, 24576

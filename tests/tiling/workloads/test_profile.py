@@ -6,7 +6,7 @@ import pytest
 from simulator import get_chip
 from tiling.errors import InputError
 from tiling.workloads import read_workload
-from tiling.workloads.profiled_device import Device, read_device
+from tiling.workloads.profiles.device import Device, read_device
 
 FORWARD = ("MatMulV3", 10, "64,32;48,32", "64,48")
 

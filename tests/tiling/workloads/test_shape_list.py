@@ -9,7 +9,6 @@ from simulator.errors import LimitError
 from tiling import registry
 from tiling.errors import InputError
 from tiling.problem import Problem
-from tiling.workload import Shape, Skipped
 from tiling.workloads import (
     WorkloadOptions,
     limits,
@@ -20,6 +19,7 @@ from tiling.workloads import (
     shape_list,
 )
 from tiling.workloads.options import MissingChipError
+from tiling.workloads.workload import Shape, Skipped
 
 CLEAN = "name,m,n,k,dtype,trans_b,count\nqkv,4096,1280,5120,fp16,1,64\nhead,8,1000,768,bf16,0,1\n"
 

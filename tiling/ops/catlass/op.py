@@ -3,17 +3,17 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tiling.op_type import Default, OpType, Violation
 from tiling.ops.catlass import paste, rules, space, stock
 from tiling.ops.catlass.tiling import OP, Tiling
 from tiling.problem import Problem, Target
 from tiling.registry import register_op
-from tiling.space import Family
-from tiling.workload import Reach
+from tiling.registry.calls import Reach
+from tiling.registry.op_type import Default, OpType, Violation
+from tiling.registry.space import Family
 
 if TYPE_CHECKING:
     from simulator import Launch
-    from simulator.execution import Matrix
+    from simulator.replay.execution import Matrix
 
 
 @register_op

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from simulator.chips import Chip
 from tiling.arithmetic import ceil_div
-from tiling.op_type import Violation
 from tiling.ops.catlass.stock import tile_unit
 from tiling.ops.catlass.tiling import Tiling
 from tiling.problem import Problem
+from tiling.registry.op_type import Violation
 
 #: The reduction holds at least this many float32 sums of every slice in UB.
 REDUCTION_UNIT = 64

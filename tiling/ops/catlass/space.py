@@ -6,9 +6,10 @@ from simulator.chips import Chip
 from tiling.arithmetic import ceil_div, even_cuts, round_down, round_up
 from tiling.ops.catlass import stock
 from tiling.ops.catlass.tiling import Policy, Tiling
+from tiling.ops.common.bounds import least_tiled_us
 from tiling.problem import Problem, Target
-from tiling.roofline import least_tiled_us, roofline
-from tiling.space import Family, Point, Values
+from tiling.registry.space import Family, Point, Values
+from tiling.roofline import roofline
 
 _LONGEST_SIDE = 512
 #: Bytes of K in an L1 tile. Whole lines of 512 load fastest, so they come first.

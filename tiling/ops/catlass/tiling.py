@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from tiling.fields import uint32
 from tiling.registry import register_tiling
+from tiling.registry.fields import uint32
 
 OP = "CatlassMatmul"
 

@@ -11,7 +11,7 @@ from tiling.ops.matmul_v3.completion import complete
 from tiling.ops.matmul_v3.tiling import Tiling
 from tiling.ops.matmul_v3.variants import PORTABLE, decode
 from tiling.problem import Problem, Target
-from tiling.space import Family, Point
+from tiling.registry.space import Family, Point
 
 #: A knob's value that leaves the field to follow from the others.
 _DERIVED = 0

@@ -1,11 +1,10 @@
 """MatMulV3 as a tunable op type."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from tiling.bank_keys import MatmulKey
-from tiling.op_type import Default, OpType, Violation
+from tiling.banks.keys import GemmCodec
 from tiling.ops.matmul_v3 import completion, routing, rules
 from tiling.ops.matmul_v3.default import default_tiling
 from tiling.ops.matmul_v3.on_request import family_on_request
@@ -21,8 +20,10 @@ from tiling.ops.matmul_v3.variants import (
 )
 from tiling.problem import Problem, Target
 from tiling.registry import register_op
-from tiling.space import Family
-from tiling.workload import Reach
+from tiling.registry.calls import Reach
+from tiling.registry.delivery import Delivery
+from tiling.registry.op_type import Default, OpType, Violation
+from tiling.registry.space import Family
 
 if TYPE_CHECKING:
     from simulator import Launch
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 @register_op
 class MatMulV3(OpType[Tiling]):
     name = OP
+    profiled_as = (OP,)
+    delivery = Delivery("bank", established=True, codec=GemmCodec())
 
     def refusal(self, problem: Problem, target: Target) -> str | None:
         if problem.dtype == "int8":
@@ -99,9 +102,6 @@ class MatMulV3(OpType[Tiling]):
 
     def reach(self, problem: Problem, target: Target) -> Reach:
         return "yes" if routing.always_reached(problem, target) else super().reach(problem, target)
-
-    def bank_key(self, problem: Problem) -> Hashable | None:
-        return None if problem.dtype == "int8" else MatmulKey.of(problem)
 
     def check_record(self, tiling: Tiling, problem: Problem, target: Target) -> list[Violation]:
         return rules.check_record(tiling, problem, target)

@@ -11,7 +11,8 @@ from typing import Any
 
 from simulator.chips import Chip
 from tiling.arithmetic import ceil_div, even_cuts, round_down, round_up
-from tiling.bank_keys import sizes_under_key
+from tiling.banks.keys import sizes_under_key
+from tiling.ops.common.bounds import least_loading_us, least_split_us, least_tiled_us
 from tiling.ops.matmul_v3.default import default_tiling
 from tiling.ops.matmul_v3.default.base import MAX_BIAS_COLUMNS
 from tiling.ops.matmul_v3.default.l2_tiles import l2_blocks
@@ -20,8 +21,7 @@ from tiling.ops.matmul_v3.prepass import prepass
 from tiling.ops.matmul_v3.tiling import Tiling
 from tiling.ops.matmul_v3.variants import Variant
 from tiling.problem import Problem, Target
-from tiling.roofline import least_loading_us, least_split_us, least_tiled_us
-from tiling.space import Family, Point
+from tiling.registry.space import Family, Point
 
 _FIELDS = frozenset(field.name for field in fields(Tiling))
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from tiling.fields import uint32
 from tiling.registry import register_tiling
+from tiling.registry.fields import uint32
 
 OP = "MatMulV3"
 

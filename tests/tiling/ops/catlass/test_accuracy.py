@@ -8,8 +8,8 @@ from simulator import get_chip
 from tiling.accuracy.cases import prepare_cases, simulate_cases
 from tiling.accuracy.figures import figures
 from tiling.problem import Problem, Target
-from tiling.workload import Shape
 from tiling.workloads import Measurement, WorkloadOptions, read_measurements
+from tiling.workloads.workload import Shape
 
 STOCK = 128, 256, 256, 64
 #: A source, a problem, the fields that its runs share, and microseconds by (l1M, l1N, l1K, l0K).

@@ -5,12 +5,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import simulator
-from simulator.execution.replay import log_for_execution
+from simulator.replay.execution.replay import log_for_execution
 from tiling.arithmetic import ceil_div
 from tiling.errors import WrongResultError
 from tiling.problem import Problem, Target
 from tiling.registry import get_op
-from tiling.verify import verify
+from tiling.simulate.verify import verify
 
 OP = get_op("CatlassMatmul")
 TARGET = Target(simulator.get_chip("910B3"))

@@ -3,7 +3,7 @@ import pytest
 from simulator import get_chip
 from tiling.errors import InputError
 from tiling.problem import Problem
-from tiling.simulation import launch_of
+from tiling.simulate.evaluate import launch_of
 from tiling.workloads import WorkloadOptions, read_measurements
 
 HEADER = "case_id,task_duration(us),device_id,operation,description,m,n,k,A,B,C"

@@ -8,8 +8,8 @@ from simulator import get_chip, simulate
 from tiling.problem import Problem, Target
 from tiling.registry import create_tiling, get_op
 from tiling.search import Settings, plan, run_task
-from tiling.simulation import simulate_shape
-from tiling.workload import Shape, Workload
+from tiling.simulate.report import simulate_shape
+from tiling.workloads.workload import Shape, Workload
 
 OP = get_op("CatlassMatmul")
 TARGET = Target(get_chip("910B3"), cache="warm")

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from simulator.chips import get_chip, list_chips
 from tiling.errors import UnsupportedError
-from tiling.fields import to_json
 from tiling.ops.matmul_v3.prepass import prepass
 from tiling.ops.matmul_v3.variants import variant_of
 from tiling.problem import MAX_DIMENSION, CannRelease, Problem, Target
 from tiling.registry import get_op, resolve_tiling
+from tiling.registry.fields import to_json
 
 OP = get_op("MatMulV3")
 B2, B3 = get_chip("910B2"), get_chip("910B3")

@@ -22,7 +22,7 @@ from tiling.ops.matmul_v3.variants import (
 )
 from tiling.problem import Problem, Target
 from tiling.registry import get_op
-from tiling.verify import verify
+from tiling.simulate.verify import verify
 
 OP = get_op("MatMulV3")
 CHIP = get_chip("910B3")

@@ -4,9 +4,9 @@ import pytest
 
 from simulator.chips import get_chip
 from tiling.errors import InputError
-from tiling.fields import to_json
 from tiling.problem import Problem, Target
 from tiling.registry import get_op, resolve_tiling
+from tiling.registry.fields import to_json
 
 OP = get_op("MatMulV3")
 TARGET = Target(get_chip("910B3"), "9.2")

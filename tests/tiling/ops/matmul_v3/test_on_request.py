@@ -2,7 +2,7 @@ from simulator.chips import get_chip
 from tiling.problem import Problem, Target
 from tiling.search import Settings, plan
 from tiling.search.tuning import run_task
-from tiling.workload import Shape, Workload
+from tiling.workloads.workload import Shape, Workload
 
 PROBLEM = Problem(m=64, n=256, k=7168, dtype="fp32", trans_b=True)
 

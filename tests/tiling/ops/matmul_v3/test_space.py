@@ -11,8 +11,8 @@ from tiling.registry import get_op, resolve_tiling
 from tiling.search import Settings, plan, run_task
 from tiling.search.scoring import Case, Scorer
 from tiling.search.structures import Region, list_structures
-from tiling.workload import Shape, Workload
 from tiling.workloads import WorkloadOptions, read_measurements
+from tiling.workloads.workload import Shape, Workload
 
 OP = get_op("MatMulV3")
 WARM = Target(get_chip("910B3"), "8.1", "warm")

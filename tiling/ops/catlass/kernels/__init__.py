@@ -1,6 +1,6 @@
 """CATLASS's matmul kernels, in the kernel language. Names with capitals are the tiling's fields."""
 
-from simulator.program import Launch
+from simulator.ir.program import Launch
 from tiling.arithmetic import ceil_div
 from tiling.ops.catlass.kernels.matmul import basic_matmul, quant_matmul, split_k_matmul
 from tiling.ops.catlass.kernels.operands import Form

@@ -21,7 +21,7 @@ from simulator.lang import (
 from tiling.ops.catlass.kernels.operands import Form, operands
 from tiling.ops.catlass.kernels.schedule import Block, Schedule
 from tiling.ops.catlass.stock import PITCH_LIMIT
-from tiling.ops.parts.spans import Span, region
+from tiling.ops.common.spans import Span, region
 
 
 class BlockMmad:

@@ -23,7 +23,7 @@ from simulator.lang import (
 )
 from tiling.ops.catlass.kernels.schedule import Block
 from tiling.ops.catlass.rules import REDUCTION_UNIT
-from tiling.ops.parts.spans import Span, region
+from tiling.ops.common.spans import Span, region
 
 _UB_FLOATS = 49152
 _PIECE_ROWS, _PIECE_COLUMNS = 32, 256

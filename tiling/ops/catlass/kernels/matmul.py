@@ -23,7 +23,7 @@ from tiling.ops.catlass.kernels.block_mmad import BlockMmad
 from tiling.ops.catlass.kernels.epilogues import Dequantiser, add_slices
 from tiling.ops.catlass.kernels.operands import Form
 from tiling.ops.catlass.kernels.schedule import Block, Schedule
-from tiling.ops.parts.spans import region
+from tiling.ops.common.spans import region
 
 #: Flags between a cube core and its vector cores.
 _WRITTEN, _RELEASED = 1, 2

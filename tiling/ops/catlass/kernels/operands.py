@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from simulator.lang import Symbols, View, ceil_div, input_tensor, round_up, select
 from tiling.ops.catlass.tiling import Policy
-from tiling.ops.parts.prepass import Pieces, as_nz, finish_prepass
+from tiling.ops.common.prepass import Pieces, as_nz, finish_prepass
 
 #: A piece is 48 KiB: a quarter of UB.
 _PIECE_ROWS, _PIECE_ROW_BYTES = 16, 3072

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from simulator.lang import Symbols, Value, ceil_div, minimum, select
-from tiling.ops.parts.spans import Span
+from tiling.ops.common.spans import Span
 
 
 class Block(NamedTuple):

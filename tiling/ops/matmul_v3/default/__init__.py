@@ -7,11 +7,11 @@ from dataclasses import replace
 from functools import lru_cache
 
 from simulator.chips import Chip
-from tiling.op_type import Default
 from tiling.ops.matmul_v3.default import base, decode, full_load, split_k, strip
 from tiling.ops.matmul_v3.tiling import Tiling
 from tiling.ops.matmul_v3.variants import DETERMINISTIC_SPLITS, RESHAPED_OUTPUTS, SINGLE_CORE_SPLITS, Variant
 from tiling.problem import Problem, Target
+from tiling.registry.op_type import Default
 
 _NEAREST_IN_8_1 = {
     Variant.SPLIT_K_N_OUTERMOST: Variant.SINGLE_CORE_SPLIT_K,

@@ -1,6 +1,6 @@
 """MatMulV3's kernels, in the kernel language. Names with capitals are the tiling's fields."""
 
-from simulator.program import Launch, Program
+from simulator.ir.program import Launch, Program
 from tiling.arithmetic import ceil_div
 from tiling.ops.matmul_v3.kernels.base import base
 from tiling.ops.matmul_v3.kernels.feeds import Stay

@@ -1,12 +1,12 @@
 """The base kernel, with or without the K shift: each block is one base tile over all of K."""
 
 from simulator.lang import Symbols, core_id, kernel, task
+from tiling.ops.common.spans import Span
 from tiling.ops.matmul_v3.kernels.cube import Cube
 from tiling.ops.matmul_v3.kernels.feeds import Feed, Stay
 from tiling.ops.matmul_v3.kernels.library import Library
 from tiling.ops.matmul_v3.kernels.operands import Form, operands
 from tiling.ops.matmul_v3.kernels.schedule import blocks_by_l2_tile
-from tiling.ops.parts.spans import Span
 
 
 @kernel

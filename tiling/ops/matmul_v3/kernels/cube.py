@@ -14,8 +14,8 @@ from simulator.lang import (
     stage,
     when,
 )
+from tiling.ops.common.spans import Span
 from tiling.ops.matmul_v3.kernels.operands import Operands
-from tiling.ops.parts.spans import Span
 
 
 class Cube:

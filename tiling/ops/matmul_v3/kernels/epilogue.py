@@ -20,7 +20,7 @@ from simulator.lang import (
     stage,
     workspace,
 )
-from tiling.ops.parts.spans import Span, region
+from tiling.ops.common.spans import Span, region
 
 #: Flags between a cube core and its vector cores. Each of two workspace buffers has its own.
 WRITTEN, RELEASED = 1, 3

@@ -14,7 +14,7 @@ from simulator.lang import (
     variable,
     when,
 )
-from tiling.ops.parts.spans import Span
+from tiling.ops.common.spans import Span
 
 
 class Stay(Enum):

@@ -17,13 +17,13 @@ from simulator.lang import (
     when,
     workspace,
 )
+from tiling.ops.common.spans import Span, region
 from tiling.ops.matmul_v3.kernels.cube import Cube
 from tiling.ops.matmul_v3.kernels.epilogue import RELEASED, WRITTEN, Epilogue, fp32_sums, own_half
 from tiling.ops.matmul_v3.kernels.feeds import Feed, Stay
 from tiling.ops.matmul_v3.kernels.library import Library
 from tiling.ops.matmul_v3.kernels.operands import Form, operands
 from tiling.ops.matmul_v3.kernels.schedule import blocks_by_l2_tile
-from tiling.ops.parts.spans import Span, region
 
 _PADDED_ROW_BYTES = 512
 

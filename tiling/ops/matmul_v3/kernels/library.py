@@ -15,9 +15,9 @@ from simulator.lang import (
     scalar_work,
     when,
 )
+from tiling.ops.common.spans import Span
 from tiling.ops.matmul_v3.kernels.cube import Cube
 from tiling.ops.matmul_v3.kernels.feeds import Feed, Stay
-from tiling.ops.parts.spans import Span
 
 
 @dataclass

@@ -24,13 +24,13 @@ from simulator.lang import (
     when,
     workspace,
 )
+from tiling.ops.common.spans import Span, region
 from tiling.ops.matmul_v3.kernels.cube import Cube
 from tiling.ops.matmul_v3.kernels.epilogue import RELEASED, WRITTEN, Epilogue
 from tiling.ops.matmul_v3.kernels.feeds import Feed, Stay
 from tiling.ops.matmul_v3.kernels.library import Library
 from tiling.ops.matmul_v3.kernels.operands import Form, operands
 from tiling.ops.matmul_v3.kernels.schedule import block, block_counts
-from tiling.ops.parts.spans import Span, region
 
 
 @kernel

@@ -14,7 +14,7 @@ from simulator.lang import (
     round_up,
     select,
 )
-from tiling.ops.parts.prepass import Pieces, as_nz, finish_prepass
+from tiling.ops.common.prepass import Pieces, as_nz, finish_prepass
 
 _HALF_UB = 98304
 _WHOLE_ROW_BYTES, _PIECE_BYTES = 2048, 4096

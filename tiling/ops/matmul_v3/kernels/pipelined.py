@@ -12,9 +12,9 @@ from simulator.lang import (
     stage,
     when,
 )
+from tiling.ops.common.spans import Span, region
 from tiling.ops.matmul_v3.kernels.cube import Cube
 from tiling.ops.matmul_v3.kernels.operands import Operands
-from tiling.ops.parts.spans import Span, region
 
 
 class PipelinedStrips:

@@ -13,7 +13,7 @@ from simulator.lang import (
     select,
     variable,
 )
-from tiling.ops.parts.spans import Span
+from tiling.ops.common.spans import Span
 
 _STAGGERED, _BY_ROWS = 0, 1
 

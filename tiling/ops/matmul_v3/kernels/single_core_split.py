@@ -16,6 +16,7 @@ from simulator.lang import (
     vector_cores,
     wait,
 )
+from tiling.ops.common.spans import Span, region
 from tiling.ops.matmul_v3.kernels.cube import Cube
 from tiling.ops.matmul_v3.kernels.epilogue import WRITTEN, Epilogue, fp32_sums, own_half, own_part
 from tiling.ops.matmul_v3.kernels.feeds import Feed, Stay
@@ -23,7 +24,6 @@ from tiling.ops.matmul_v3.kernels.library import Library
 from tiling.ops.matmul_v3.kernels.operands import Form, operands
 from tiling.ops.matmul_v3.kernels.pipelined import PipelinedStrips
 from tiling.ops.matmul_v3.kernels.schedule import blocks_in_runs
-from tiling.ops.parts.spans import Span, region
 
 
 class Nest(Enum):

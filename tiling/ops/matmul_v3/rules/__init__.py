@@ -5,14 +5,14 @@ from functools import lru_cache
 from itertools import product
 
 from simulator.chips import Chip
-from tiling.bank_keys import sizes_under_key
-from tiling.op_type import Violation
+from tiling.banks.keys import sizes_under_key
 from tiling.ops.matmul_v3.default import default_tiling
 from tiling.ops.matmul_v3.prepass import prepass
 from tiling.ops.matmul_v3.rules import common, coverage, kernel
 from tiling.ops.matmul_v3.tiling import Tiling
 from tiling.ops.matmul_v3.variants import WHOLE_K, decode, unknown_variant
 from tiling.problem import Problem, Target
+from tiling.registry.op_type import Violation
 
 
 def check(tiling: Tiling, problem: Problem, target: Target) -> list[Violation]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from tiling.arithmetic import ceil_div
-from tiling.op_type import Violation
 from tiling.ops.matmul_v3.tiling import Tiling
 from tiling.problem import Problem
+from tiling.registry.op_type import Violation
 
 Found = tuple[Violation, ...]
 

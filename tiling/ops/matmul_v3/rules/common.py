@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from simulator.chips import Chip
 from tiling.arithmetic import round_up
-from tiling.op_type import Violation
 from tiling.ops.matmul_v3.tiling import Tiling
 from tiling.ops.matmul_v3.variants import UNIT_FLAG, Variant
 from tiling.problem import Problem
+from tiling.registry.op_type import Violation
 
 SIZES = (
     "singleCoreM", "singleCoreN", "singleCoreK", "baseM", "baseN", "baseK",

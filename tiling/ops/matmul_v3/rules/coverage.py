@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 
 from simulator.chips import Chip
 from tiling.arithmetic import ceil_div, round_up
-from tiling.op_type import Violation
 from tiling.ops.matmul_v3.default.split_k import MK33, NK33, Pattern
 from tiling.ops.matmul_v3.prepass import prepass
 from tiling.ops.matmul_v3.rules import full_load
@@ -28,6 +27,7 @@ from tiling.ops.matmul_v3.variants import (
     Variant,
 )
 from tiling.problem import Problem
+from tiling.registry.op_type import Violation
 
 
 def _base(t: Tiling, problem: Problem, chip: Chip) -> Iterator[Violation]:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from simulator.chips import Chip
 from tiling.arithmetic import ceil_div, round_up
-from tiling.op_type import Violation
 from tiling.ops.matmul_v3.prepass import prepass
 from tiling.ops.matmul_v3.rules.blocks import (
     Found,
@@ -22,6 +21,7 @@ from tiling.ops.matmul_v3.rules.common import overflow
 from tiling.ops.matmul_v3.tiling import Tiling
 from tiling.ops.matmul_v3.variants import Variant, decode
 from tiling.problem import Problem
+from tiling.registry.op_type import Violation
 
 
 def a_resident(t: Tiling, problem: Problem, chip: Chip) -> Iterator[Violation]:

@@ -2,11 +2,11 @@
 
 from functools import lru_cache
 
-from tiling.op_type import Violation
 from tiling.ops.matmul_v3.operands import extents_a, extents_b, is_16_bit_nd
 from tiling.ops.matmul_v3.prepass import prepass
 from tiling.ops.matmul_v3.variants import DEFAULT_ONLY, Variant
 from tiling.problem import Problem, Target
+from tiling.registry.op_type import Violation
 
 #: A default may break these two: the runtime can pick any kernel, and can cancel a pre-pass.
 RULES = ("default-only", "prepass")

@@ -1,0 +1,1 @@
+"""What replays the instruction log: the checks, and numerical execution."""

@@ -1,0 +1,34 @@
+"""The folder that a tuning run writes: results.json, and the banks beside it."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from simulator.chips import Chip
+from tiling.banks import Bank
+from tiling.deliver import export_summary, plan_export, write_export
+from tiling.errors import InputError
+from tiling.files import write_atomically
+from tiling.search.report import TuneReport
+
+RESULTS_FILE = "results.json"
+
+
+def prepare_folder(folder: Path) -> None:
+    """Find out before a long search that its results cannot be written."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        cause = "it is a file" if folder.is_file() else error.strerror
+        raise InputError(f"cannot write to the folder {folder}: {cause}") from None
+
+
+def write_outputs(
+    report: TuneReport, folder: Path, chips: Sequence[Chip] = (), baseline: Bank | None = None
+) -> str:
+    """Write the results, then the banks, and say what was done."""
+    path = folder / RESULTS_FILE
+    write_atomically(path, report.model_dump_json(indent=1) + "\n")
+    export = plan_export(report.results, chips=chips, baseline=baseline)
+    return f"\nWrote {path}\n{export_summary(export, write_export(export, folder), folder)}"

@@ -1,1 +1,0 @@
-"""Parts of kernels that several op types share."""

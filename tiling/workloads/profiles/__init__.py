@@ -1,0 +1,1 @@
+"""The profiler's files: the matmuls that a device ran."""
