@@ -20,6 +20,23 @@ def pytest_addoption(parser):
     parser.addoption("--refresh-golden", action="store_true", help="Rewrite the files of tests/golden.")
 
 
+def pytest_configure(config):
+    if config.getoption("numprocesses") and not hasattr(config, "workerinput"):
+        # Otherwise each worker would compile the engine for itself.
+        subprocess.run([sys.executable, "-c", "import simulator; simulator.prepare()"], check=True)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that starts a browser, PostgreSQL or a server of its own is slow, whatever else it does."""
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if {"browser", "postgres", "serve"} & set(item.fixturenames) or parameters.get(
+            "database"
+        ) == "postgres":
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def reference_data():
     """The vendor's and third parties' files, which their licences keep out of this repository."""
