@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from simulator.lang import (
+    Symbols,
     Value,
     View,
     barrier,
@@ -11,7 +12,11 @@ from simulator.lang import (
     ceil_div,
     copy,
     loop,
+    maximum,
+    minimum,
     piece,
+    round_up,
+    select,
     signal,
     stage,
     vector_cores,
@@ -20,6 +25,9 @@ from simulator.lang import (
 )
 
 _DONE = 0
+_HALF_UB = 98304
+_WHOLE_ROW_BYTES, _PIECE_BYTES = 2048, 4096
+_TALL_ROWS, _NARROW_BYTES = 8192, 512
 
 
 class Pieces(NamedTuple):
@@ -28,6 +36,19 @@ class Pieces(NamedTuple):
     height: Value
     width: Value
     buffers: Value
+
+
+def vendor_pieces(s: Symbols, source: View) -> Pieces:
+    """How CANN's own kernels cut up an operand."""
+    size, c0 = source.storage.element_bytes, source.storage.c0
+    row_bytes = source.cols * size
+    across = select(row_bytes <= _WHOLE_ROW_BYTES, 1, ceil_div(row_bytes, _PIECE_BYTES))
+    width = round_up(ceil_div(source.cols, across), c0)
+    # Only the routine for tall, narrow operands is double-buffered.
+    count = select((source.rows > _TALL_ROWS) & (row_bytes <= _NARROW_BYTES), 2, 1)
+    tallest = maximum(_HALF_UB // count // (width * size) // 16, 1) * 16
+    height = minimum(tallest, round_up(ceil_div(source.rows, 2 * s.usedCoreNum), 16))
+    return Pieces(height, width, count)
 
 
 def as_nz(operand: View, cut: Callable[[View], Pieces]) -> View:

@@ -50,7 +50,7 @@ def add_slices(c: View, planes: View, slices: Value, cores: Value) -> None:
             copy(c.flat(start, length), sums)
 
 
-class Dequantiser:
+class PerTokenEpilogue:
     """C = sums x `scale` of the column x `perTokenScale` of the row. Declare it inside `vector_cores()`."""
 
     def __init__(self, c: View) -> None:

@@ -20,7 +20,7 @@ from simulator.lang import (
     workspace,
 )
 from tiling.ops.catlass.kernels.block_mmad import BlockMmad
-from tiling.ops.catlass.kernels.epilogues import Dequantiser, add_slices
+from tiling.ops.catlass.kernels.epilogues import PerTokenEpilogue, add_slices
 from tiling.ops.catlass.kernels.operands import Form
 from tiling.ops.catlass.kernels.schedule import Block, Schedule
 from tiling.ops.common.spans import region
@@ -85,7 +85,7 @@ def quant_matmul(s: Symbols, form: Form) -> None:
     for _ in loop(minimum(ceil_div(schedule.tasks - core_id(), core_count()), _STAGES), name="drain"):
         wait(_RELEASED)
     with vector_cores():
-        dequantiser = Dequantiser(c)
+        dequantiser = PerTokenEpilogue(c)
         for number in loop(core_id() // 2, schedule.tasks, s.blockCount, name="block"):
             block = schedule.block(number)
             wait(_WRITTEN)

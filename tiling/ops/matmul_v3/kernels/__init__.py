@@ -2,8 +2,8 @@
 
 from simulator.ir.program import Launch, Program
 from tiling.arithmetic import ceil_div
+from tiling.ops.common.library import Stay
 from tiling.ops.matmul_v3.kernels.base import base
-from tiling.ops.matmul_v3.kernels.feeds import Stay
 from tiling.ops.matmul_v3.kernels.full_load import (
     a_full_load,
     a_strip_resident,
@@ -11,7 +11,7 @@ from tiling.ops.matmul_v3.kernels.full_load import (
     b_full_load_reshaped,
 )
 from tiling.ops.matmul_v3.kernels.multi_core_split import atomic_split, deterministic_split
-from tiling.ops.matmul_v3.kernels.operands import Form
+from tiling.ops.matmul_v3.kernels.operands import V3Form
 from tiling.ops.matmul_v3.kernels.single_core_split import Nest, single_core_split
 from tiling.ops.matmul_v3.tiling import Tiling
 from tiling.ops.matmul_v3.variants import Variant, variant_of
@@ -21,7 +21,7 @@ from tiling.problem import CannRelease, Problem
 def launch(tiling: Tiling, problem: Problem, cann: CannRelease, prepass: tuple[bool, bool]) -> Launch:
     """`prepass` says whether vector cores first rewrite A, and B, as NZ."""
     m, n, k = problem.m, problem.n, problem.k
-    form = Form(
+    form = V3Form(
         problem.dtype, problem.trans_a, problem.trans_b, problem.format_b == "NZ", problem.bias, *prepass
     )
     steps = ceil_div(m, tiling.baseM) * ceil_div(n, tiling.baseN) * ceil_div(k, tiling.baseK)
@@ -33,7 +33,7 @@ def launch(tiling: Tiling, problem: Problem, cann: CannRelease, prepass: tuple[b
     )
 
 
-def _program(tiling: Tiling, problem: Problem, cann: CannRelease, form: Form) -> Program:
+def _program(tiling: Tiling, problem: Problem, cann: CannRelease, form: V3Form) -> Program:
     order = tiling.iterateOrder
     panel_spans_k = tiling.stepKa * tiling.baseK >= problem.k
     match variant := variant_of(tiling):

@@ -1,16 +1,14 @@
 """The base kernel, with or without the K shift: each block is one base tile over all of K."""
 
 from simulator.lang import Symbols, core_id, kernel, task
+from tiling.ops.common.library import Cube, Feed, Library, Stay
+from tiling.ops.common.schedule import blocks_by_l2_tile
 from tiling.ops.common.spans import Span
-from tiling.ops.matmul_v3.kernels.cube import Cube
-from tiling.ops.matmul_v3.kernels.feeds import Feed, Stay
-from tiling.ops.matmul_v3.kernels.library import Library
-from tiling.ops.matmul_v3.kernels.operands import Form, operands
-from tiling.ops.matmul_v3.kernels.schedule import blocks_by_l2_tile
+from tiling.ops.matmul_v3.kernels.operands import V3Form, operands
 
 
 @kernel
-def base(s: Symbols, form: Form, k_shift: bool) -> None:
+def base(s: Symbols, form: V3Form, k_shift: bool) -> None:
     tensors = operands(s, form)
     a, b = Feed(s, "A", tensors.a, Stay.TILE), Feed(s, "B", tensors.b.T, Stay.TILE)
     library = Library(s, Cube(s, tensors, unit_flag=True), a, b, k_shift=k_shift)

@@ -17,19 +17,17 @@ from simulator.lang import (
     when,
     workspace,
 )
+from tiling.ops.common.epilogue import RELEASED, WRITTEN, Epilogue, fp32_sums, own_half
+from tiling.ops.common.library import Cube, Feed, Library, Stay
+from tiling.ops.common.schedule import blocks_by_l2_tile
 from tiling.ops.common.spans import Span, region
-from tiling.ops.matmul_v3.kernels.cube import Cube
-from tiling.ops.matmul_v3.kernels.epilogue import RELEASED, WRITTEN, Epilogue, fp32_sums, own_half
-from tiling.ops.matmul_v3.kernels.feeds import Feed, Stay
-from tiling.ops.matmul_v3.kernels.library import Library
-from tiling.ops.matmul_v3.kernels.operands import Form, operands
-from tiling.ops.matmul_v3.kernels.schedule import blocks_by_l2_tile
+from tiling.ops.matmul_v3.kernels.operands import V3Form, operands
 
 _PADDED_ROW_BYTES = 512
 
 
 @kernel
-def a_full_load(s: Symbols, form: Form) -> None:
+def a_full_load(s: Symbols, form: V3Form) -> None:
     tensors = operands(s, form)
     a, b = Feed(s, "A", tensors.a, Stay.HELD, room=(s.m, s.k)), Feed(s, "B", tensors.b.T, Stay.TILE)
     library = Library(s, Cube(s, tensors, unit_flag=False), a, b)
@@ -40,7 +38,7 @@ def a_full_load(s: Symbols, form: Form) -> None:
 
 
 @kernel
-def b_full_load(s: Symbols, form: Form, order: int, stay_a: Stay, reloads: bool) -> None:
+def b_full_load(s: Symbols, form: V3Form, order: int, stay_a: Stay, reloads: bool) -> None:
     """With `reloads`, B is copied for every block, even if it is in L1 already."""
     tensors = operands(s, form)
     a = Feed(s, "A", tensors.a, stay_a)
@@ -55,7 +53,7 @@ def b_full_load(s: Symbols, form: Form, order: int, stay_a: Stay, reloads: bool)
 
 
 @kernel
-def b_full_load_reshaped(s: Symbols, form: Form, nz_output: bool) -> None:
+def b_full_load_reshaped(s: Symbols, form: V3Form, nz_output: bool) -> None:
     """Short rows are slow to write, so tiles go out padded or as NZ and the vector cores pack them into C."""
     tensors = operands(s, form)
     a, b = Feed(s, "A", tensors.a, Stay.TILE), Feed(s, "B", tensors.b.T, Stay.HELD, room=(s.n, s.k))
@@ -92,7 +90,7 @@ def b_full_load_reshaped(s: Symbols, form: Form, nz_output: bool) -> None:
 
 
 @kernel
-def a_strip_resident(s: Symbols, form: Form, order: int, one_strip: bool) -> None:
+def a_strip_resident(s: Symbols, form: V3Form, order: int, one_strip: bool) -> None:
     """Each core streams its columns of B past a K strip of all of A."""
     tensors = operands(s, form)
     strip, rows = s.stepKa * s.baseK, Span(0, s.m)

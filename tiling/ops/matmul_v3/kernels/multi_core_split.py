@@ -24,17 +24,15 @@ from simulator.lang import (
     when,
     workspace,
 )
+from tiling.ops.common.epilogue import RELEASED, WRITTEN, Epilogue
+from tiling.ops.common.library import Cube, Feed, Library, Stay
+from tiling.ops.common.schedule import block, block_counts
 from tiling.ops.common.spans import Span, region
-from tiling.ops.matmul_v3.kernels.cube import Cube
-from tiling.ops.matmul_v3.kernels.epilogue import RELEASED, WRITTEN, Epilogue
-from tiling.ops.matmul_v3.kernels.feeds import Feed, Stay
-from tiling.ops.matmul_v3.kernels.library import Library
-from tiling.ops.matmul_v3.kernels.operands import Form, operands
-from tiling.ops.matmul_v3.kernels.schedule import block, block_counts
+from tiling.ops.matmul_v3.kernels.operands import V3Form, operands
 
 
 @kernel
-def deterministic_split(s: Symbols, form: Form, order: int, nz_sums: bool, flat: bool) -> None:
+def deterministic_split(s: Symbols, form: V3Form, order: int, nz_sums: bool, flat: bool) -> None:
     """Every core visits every block with its own K slices. `flat` reduces blocks as runs of elements."""
     tensors = operands(s, form)
     a, b = Feed(s, "A", tensors.a, Stay.PANEL), Feed(s, "B", tensors.b.T, Stay.PANEL)
@@ -95,7 +93,7 @@ def _own_elements(count: Value, cores: Value) -> Span:
 
 
 @kernel
-def atomic_split(s: Symbols, form: Form) -> None:
+def atomic_split(s: Symbols, form: V3Form) -> None:
     """One base tile and one K slice for each core."""
     tensors = operands(s, form)
     a, b = Feed(s, "A", tensors.a, Stay.TILE), Feed(s, "B", tensors.b.T, Stay.TILE)

@@ -12,9 +12,8 @@ from simulator.lang import (
     stage,
     when,
 )
+from tiling.ops.common.library import Cube, Operands
 from tiling.ops.common.spans import Span, region
-from tiling.ops.matmul_v3.kernels.cube import Cube
-from tiling.ops.matmul_v3.kernels.operands import Operands
 
 
 class PipelinedStrips:

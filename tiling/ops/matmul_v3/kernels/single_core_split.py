@@ -16,14 +16,12 @@ from simulator.lang import (
     vector_cores,
     wait,
 )
+from tiling.ops.common.epilogue import WRITTEN, Epilogue, fp32_sums, own_half, own_part
+from tiling.ops.common.library import Cube, Feed, Library, Stay
+from tiling.ops.common.schedule import blocks_in_runs
 from tiling.ops.common.spans import Span, region
-from tiling.ops.matmul_v3.kernels.cube import Cube
-from tiling.ops.matmul_v3.kernels.epilogue import WRITTEN, Epilogue, fp32_sums, own_half, own_part
-from tiling.ops.matmul_v3.kernels.feeds import Feed, Stay
-from tiling.ops.matmul_v3.kernels.library import Library
-from tiling.ops.matmul_v3.kernels.operands import Form, operands
+from tiling.ops.matmul_v3.kernels.operands import V3Form, operands
 from tiling.ops.matmul_v3.kernels.pipelined import PipelinedStrips
-from tiling.ops.matmul_v3.kernels.schedule import blocks_in_runs
 
 
 class Nest(Enum):
@@ -38,7 +36,7 @@ class Nest(Enum):
 
 
 @kernel
-def single_core_split(s: Symbols, form: Form, nest: Nest, order: int, converts_strips: bool) -> None:
+def single_core_split(s: Symbols, form: V3Form, nest: Nest, order: int, converts_strips: bool) -> None:
     """With `converts_strips`, the vector cores convert each strip as it is finished, not all at the end."""
     tensors = operands(s, form)
     sums = tensors.c if form.dtype == "fp32" else fp32_sums(s)

@@ -14,8 +14,8 @@ from simulator.lang import (
     stage,
     when,
 )
+from tiling.ops.common.library.operands import Operands
 from tiling.ops.common.spans import Span
-from tiling.ops.matmul_v3.kernels.operands import Operands
 
 
 class Cube:
@@ -25,19 +25,20 @@ class Cube:
         self, s: Symbols, tensors: Operands, *, unit_flag: bool, scalar_cost: str = "library_mmad_cycles"
     ) -> None:
         dtype, halves = tensors.a.dtype, select((s.dbL0A == 2) & (s.dbL0B == 2), 2, 1)
-        self._unit_flag, self._scalar_cost, self._bias = unit_flag, scalar_cost, tensors.bias
+        sums = "int32" if dtype == "int8" else "fp32"
+        self._unit_flag, self._scalar_cost, self.bias = unit_flag, scalar_cost, tensors.bias
         self._a = buffer("L0A", s.baseM, s.baseK, dtype, count=halves, name="A2")
         self._b = buffer("L0B", s.baseK, s.baseN, dtype, count=halves, name="B2")
-        self._sums = buffer("L0C", s.baseM, s.baseN, "fp32", count=1 if unit_flag else s.dbL0C, name="CO1")
-        if self._bias:
-            self._bias_l1 = buffer("L1", 1, s.baseN, dtype, name="bias1", layout="ND")
-            self._bias_table = buffer("BT", 1, s.baseN, "fp32", name="bias2")
+        self._sums = buffer("L0C", s.baseM, s.baseN, sums, count=1 if unit_flag else s.dbL0C, name="CO1")
+        if self.bias:
+            self._bias_l1 = buffer("L1", 1, s.baseN, self.bias.dtype, name="bias1", layout="ND")
+            self._bias_table = buffer("BT", 1, s.baseN, sums, name="bias2")
 
     def begin_tile(self, cols: Span, with_bias: Value) -> None:
         self._sums.next()
-        if self._bias:
+        if self.bias:
             with when(with_bias), stage("load bias"):
-                copy(self._bias_l1[0], self._bias.at(0, cols.start, 1, cols.length))
+                copy(self._bias_l1[0], self.bias.at(0, cols.start, 1, cols.length))
                 copy(self._bias_table[0], self._bias_l1[0].cut(1, cols.length))
 
     def step(self, a: View, b: View, *, first: Value, with_bias: Value) -> None:
@@ -49,8 +50,8 @@ class Cube:
             copy(left, a)
             copy(right, b.T)
             factors = self._sums.current, left.cut(a.rows, a.cols), right.cut(b.cols, b.rows)
-            with when(first & with_bias if self._bias else 0):
-                bias = self._bias_table[0].cut(1, b.rows) if self._bias else None
+            with when(first & with_bias if self.bias else 0):
+                bias = self._bias_table[0].cut(1, b.rows) if self.bias else None
                 mmad(*factors, bias=bias, unit_flag=self._unit_flag)
             with otherwise():
                 mmad(*factors, accumulate=first == 0, unit_flag=self._unit_flag)

@@ -1,4 +1,4 @@
-"""The matmul library that all but one of the kernels call."""
+"""One call of the library: the order of its panels and base tiles, and its steps along K."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,9 +15,9 @@ from simulator.lang import (
     scalar_work,
     when,
 )
+from tiling.ops.common.library.cube import Cube
+from tiling.ops.common.library.feeds import Feed, Stay
 from tiling.ops.common.spans import Span
-from tiling.ops.matmul_v3.kernels.cube import Cube
-from tiling.ops.matmul_v3.kernels.feeds import Feed, Stay
 
 
 @dataclass
@@ -32,8 +32,22 @@ class Library:
     prefetch: str | None = None
     k_shift: bool = False
 
+    def set_tensors(self, *, a: View | None = None, b: View | None = None, bias: View | None = None) -> None:
+        """Make later calls read another batch or group. `a` is M by K, and `b` K by N."""
+        if a:
+            self.a.source = a
+        if b:
+            self.b.source = b.T
+        if bias:
+            self.cube.bias = bias
+
     def call(self, dst: View, rows: Span, cols: Span, k: Span, *, atomic: Value = 0) -> None:
         """Write, or add, the product of these ranges to `dst`. The range that starts K brings the bias."""
+        for m, n in self.tiles(rows, cols, k):
+            self.cube.write(dst.at(m.start - rows.start, n.start - cols.start, m.length, n.length), atomic)
+
+    def tiles(self, rows: Span, cols: Span, k: Span) -> Iterator[tuple[Span, Span]]:
+        """A call that leaves the writing to the kernel: each base tile is given while it is in L0C."""
         scalar_work("library_call_cycles")
         ranges = [(self.a, rows), (self.b, cols)]
         (outer, outer_whole), (inner, inner_whole) = ranges if self.order else ranges[::-1]
@@ -48,8 +62,7 @@ class Library:
                     for outer_tile in outer_panel.pieces(outer.base, f"{outer.name} tile"):
                         m, n = (outer_tile, inner_tile) if self.order else (inner_tile, outer_tile)
                         self.accumulate(m, n, k)
-                        part = dst.at(m.start - rows.start, n.start - cols.start, m.length, n.length)
-                        self.cube.write(part, atomic)
+                        yield m, n
 
     def call_one_tile(self, rows: Span, cols: Span, k: Span) -> tuple[Value, Value, Value, Value]:
         """Leave the block's first base tile in L0C, and return its place. Any more stays uncomputed."""
@@ -86,17 +99,18 @@ class Library:
             yield k, k.start
             return
         lengths = refilled[0][0].panel_k, refilled[-1][0].panel_k
-        for group, first in self._groups(k, maximum(*lengths)):
+        for group, first in self._groups(k):
             for run in group.pieces(minimum(*lengths), "run"):
                 for feed, span in refilled:
                     with when((run.start - k.start) % feed.panel_k == 0):
                         feed.load(span, k.piece(run.start, feed.panel_k))
                 yield run, first
 
-    def _groups(self, k: Span, length: Value) -> Iterator[tuple[Span, Value]]:
+    def _groups(self, k: Span) -> Iterator[tuple[Span, Value]]:
         if not self.k_shift:
             yield k, k.start
             return
+        length = maximum(self.a.panel_k, self.b.panel_k)
         count = ceil_div(k.length, length)
         for turn in loop(count, name="group"):
             start = k.start + (core_id() + turn) % count * length
