@@ -2,36 +2,55 @@
 
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
 from pydantic_core import to_json
 
 from app.store import Store
 from app.store.entries import Label
 from simulator.timing import CacheState
 from tiling.problem import DEFAULT_CANN, CannRelease, Dimension, DType, Problem, Target, WeightFormat
-from tiling.registry import get_op
 from tiling.workloads import WorkloadOptions, parse_tokens, read_upload
 from tiling.workloads.limits import MAX_PROBLEMS
-from tiling.workloads.workload import DEFAULT_OP, Shape, Workload
+from tiling.workloads.members import FURTHER_MEMBERS
+from tiling.workloads.routing import DEFAULT_OP, op_or_auto
+from tiling.workloads.workload import Shape, Workload
 
 ChipName = Annotated[Label, Field(description="A name from `GET /chips`. Never a file.", examples=["910B3"])]
 OpName = Annotated[Label, Field(description="A name from `GET /op-types`.", examples=[DEFAULT_OP])]
 Tiling = Annotated[dict[str, Any], Field(description="Whole, or some fields that the op type completes.")]
+OpOrAuto = Annotated[
+    Label,
+    Field(
+        description="A name from `GET /op-types`, or `auto`: each call goes to the op that runs it.",
+        examples=[DEFAULT_OP],
+    ),
+]
+
+if TYPE_CHECKING:
+    _FurtherMembers = BaseModel
+else:
+    _FurtherMembers = create_model(
+        "FurtherMembers",
+        **{
+            name: (Problem.model_fields[name].annotation, Problem.model_fields[name])
+            for name in FURTHER_MEMBERS
+        },
+    )
 
 
 class OnTarget(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     chip: ChipName
-    op: OpName = DEFAULT_OP
+    op: OpOrAuto = DEFAULT_OP
     cann: CannRelease = DEFAULT_CANN
     cache: CacheState = "cold"
 
     def shape(self, store: Store, problem: Problem, tiling: Tiling | None = None) -> Shape:
         target = Target(store.chip(self.chip), self.cann, self.cache)
-        return Shape(problem, target, get_op(self.op).name, tiling=tiling)
+        return Shape(problem, target, op_or_auto(self.op), tiling=tiling)
 
 
 class NamedProblem(Problem):
@@ -39,7 +58,7 @@ class NamedProblem(Problem):
     count: int = Field(1, ge=1, le=10**12, description="Calls per step.")
 
 
-class WorkloadRequest(BaseModel):
+class WorkloadRequest(_FurtherMembers):
     """Give one of `problems`, `workload` and an uploaded `file`. A problem's own members win."""
 
     model_config = ConfigDict(
@@ -51,7 +70,7 @@ class WorkloadRequest(BaseModel):
         None, description="A file's content: shapes as MxNxK, a shape list, a profile or a model's config."
     )
     chip: ChipName | None = Field(None, description="Needed unless the file names it.")
-    op: OpName = DEFAULT_OP
+    op: OpOrAuto = DEFAULT_OP
     cann: CannRelease = DEFAULT_CANN
     cache: CacheState = "cold"
     dtype: DType | None = Field(None, description="By default a model's own, else fp16.")
@@ -79,9 +98,9 @@ class WorkloadRequest(BaseModel):
     def options(self, store: Store) -> WorkloadOptions:
         given = self.model_dump(include={field.name for field in fields(WorkloadOptions)})
         given["chip"] = store.chip(self.chip) if self.chip else None
-        given["op"] = get_op(self.op).name
+        given["op"] = op_or_auto(self.op)
         given["tokens"] = parse_tokens(self.tokens) if isinstance(self.tokens, str) else tuple(self.tokens)
-        return WorkloadOptions(**given)
+        return WorkloadOptions(**given, further=self.model_dump(include=set(FURTHER_MEMBERS)))
 
 
 def read_request(
@@ -96,7 +115,7 @@ def read_request(
         return read_upload(text, options, "workload")
     workload, target = Workload(), options.target()
     for given in request.problems:
-        own = given.model_dump(exclude_unset=True, exclude={"name", "count"})
-        problem = options.problem(given.m, given.n, given.k).model_copy(update=own)
+        own = {name: getattr(given, name) for name in given.model_fields_set - {"name", "count"}}
+        problem = options.problem(**own)
         workload.entries.append(Shape(problem, target, options.op, given.name, given.count))
     return workload

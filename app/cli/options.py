@@ -3,33 +3,31 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
 from simulator.chips import load_chip
 from simulator.errors import TilewrightError
-from tiling import registry
-from tiling.problem import DEFAULT_CANN
+from tiling.problem import DEFAULT_CANN, Problem
 from tiling.workloads import WorkloadOptions, parse_tokens, read_workload
 from tiling.workloads.cells import parse_cache, parse_cann, parse_dtype, parse_format
-from tiling.workloads.workload import DEFAULT_OP, Workload
+from tiling.workloads.members import FURTHER_MEMBERS, PARSERS
+from tiling.workloads.routing import DEFAULT_OP, op_or_auto
+from tiling.workloads.workload import Workload
 
 _TARGET, _PROBLEM, _MODEL = "Target", "Problem (a file's own columns win)", "Model configs"
+_FURTHER = "Batched, quantised and grouped problems"
 
 
 def option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Let a command take a dataclass of options as one parameter. Typer sees the fields in its place."""
     own = inspect.signature(command).parameters
     groups = {name: p.annotation for name, p in own.items() if dataclasses.is_dataclass(p.annotation)}
-    flat = [
-        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for name in own
-        for parameter in (_parameters(groups[name]) if name in groups else [own[name]])
-    ]
+    flat = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in _flat(command)]
 
     @functools.wraps(command)
     def run(**values: Any) -> None:
@@ -41,12 +39,21 @@ def option_groups(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def _parameters(group: Any) -> list[inspect.Parameter]:
-    return list(inspect.signature(group).parameters.values())
+def _flat(group: Any) -> Iterator[inspect.Parameter]:
+    for parameter in inspect.signature(group).parameters.values():
+        if dataclasses.is_dataclass(parameter.annotation):
+            yield from _flat(parameter.annotation)
+        else:
+            yield parameter
 
 
 def _build(group: Any, values: dict[str, Any]) -> Any:
-    return group(**{parameter.name: values.pop(parameter.name) for parameter in _parameters(group)})
+    return group(
+        **{
+            name: _build(p.annotation, values) if dataclasses.is_dataclass(p.annotation) else values.pop(name)
+            for name, p in inspect.signature(group).parameters.items()
+        }
+    )
 
 
 def checked(parse: Callable[[str], object]) -> Callable[[str | None], str | None]:
@@ -88,7 +95,12 @@ BaselineBank = Annotated[
 ChipOption = Annotated[
     str | None, _option("--chip", _TARGET, "A chip such as 910B3, or a chip file.", metavar="NAME|FILE")
 ]
-OpOption = Annotated[str, _option("--op", _TARGET, "The op type.", metavar="NAME")]
+OpOption = Annotated[
+    str,
+    _option(
+        "--op", _TARGET, "An op type, or auto: each call goes to the op that runs it.", metavar="NAME|auto"
+    ),
+]
 CacheOption = Annotated[
     str,
     _option(
@@ -135,18 +147,36 @@ _Tokens = Annotated[
 ]
 
 
+def _member_option(name: str) -> Any:
+    """The option for a further member of a problem, from what `Problem` says of it."""
+    field, flag = Problem.model_fields[name], "--" + name.replace("_", "-")
+    text = field.description or ""
+    if bool in (field.annotation, *get_args(field.annotation)):
+        both = flag if field.annotation is bool else f"{flag}/--no-{flag[2:]}"
+        return Annotated[bool | None, _option(both, _FURTHER, text, show_default=False)]
+    metavar = "TYPE" if name.endswith("dtype") else "LIST" if name.endswith("sizes") else "N"
+    return Annotated[
+        str | None, _option(flag, _FURTHER, text, metavar=metavar, callback=checked(PARSERS[name]))
+    ]
+
+
+_FurtherOptions: Any = dataclasses.make_dataclass(
+    "_FurtherOptions", [(name, _member_option(name), None) for name in FURTHER_MEMBERS], frozen=True
+)
+
+
 @dataclass(frozen=True)
 class TargetOptions:
     chip: ChipOption = None
     op: OpOption = DEFAULT_OP
     cache: CacheOption = "cold"
-    #: None unless the user names a release, which unlocks its own variants for export.
+    #: None unless the user names a release. A profile's folder may then name it.
     cann: CannOption = None
 
     def resolve(self) -> WorkloadOptions:
         return WorkloadOptions(
             chip=None if self.chip is None else load_chip(self.chip),
-            op=registry.get_op(self.op).name,
+            op=op_or_auto(self.op),
             cache=parse_cache(self.cache),
             cann=parse_cann(self.cann or DEFAULT_CANN),
         )
@@ -159,6 +189,7 @@ class ProblemOptions(TargetOptions):
     trans_b: Annotated[bool, _option("--trans-b", _PROBLEM, "B is stored N by K, as a weight is.")] = False
     format_b: _Format = "ND"
     bias: Annotated[bool, _option("--bias", _PROBLEM, "Add a bias of length N.")] = False
+    further: _FurtherOptions = dataclasses.field(default_factory=_FurtherOptions)
     tp: Annotated[int, _option("--tp", _MODEL, "Tensor-parallel degree.", min=1, metavar="N")] = 1
     ep: Annotated[int, _option("--ep", _MODEL, "Expert-parallel degree.", min=1, metavar="N")] = 1
     tokens: _Tokens = None
@@ -174,6 +205,11 @@ class ProblemOptions(TargetOptions):
             trans_b=self.trans_b,
             format_b=parse_format(self.format_b),
             bias=self.bias,
+            further={
+                name: PARSERS[name](str(value))
+                for name, value in vars(self.further).items()
+                if value is not None
+            },
             tp=self.tp,
             ep=self.ep,
             tokens=() if self.tokens is None else parse_tokens(self.tokens),

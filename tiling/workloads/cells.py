@@ -8,7 +8,7 @@ from typing import Any, TypeVar, get_args
 
 from simulator.timing import CacheState
 from tiling.errors import InputError
-from tiling.problem import MAX_DIMENSION, CannRelease, DType, WeightFormat
+from tiling.problem import MAX_DIMENSION, CannRelease, DType, ResultType, WeightFormat
 
 T = TypeVar("T")
 
@@ -71,8 +71,18 @@ def _without_exponent(text: str, what: str) -> str:
     return text if decimals[exponent:].strip("0") else found[1] + decimals[:exponent]
 
 
+def split_shape(text: str) -> tuple[str, list[str]]:
+    """The `MxNxK` that starts a line, or nothing, and the words after it."""
+    found = _SHAPE.match(text := text.strip())
+    rest = text[found.end() :] if found else ""
+    if not found or not (found[0].endswith(",") or re.match(r"$|[\s;]", rest)):
+        return "", []
+    # A comma before a digit belongs to a list of group sizes.
+    return found[0].rstrip(","), list(filter(None, re.split(r"[\s;]+|,(?!\d)", rest)))
+
+
 def is_typed_shape(text: str) -> bool:
-    return bool(_SHAPE.fullmatch(text))
+    return bool(split_shape(text)[0])
 
 
 def parse_shape(text: str) -> tuple[int, int, int] | None:
@@ -118,6 +128,25 @@ def parse_flag(text: str, what: str) -> bool:
 def parse_dtype(text: str) -> DType:
     word = text.lower().removeprefix("torch.").removeprefix("dt_")
     return _choose(word, _DTYPES, "dtype", text, "fp16, bf16, fp32 or int8")
+
+
+def parse_result_type(text: str, what: str) -> ResultType:
+    word = text.lower().removeprefix("torch.").removeprefix("dt_")
+    types: dict[str, ResultType] = {**_DTYPES, "int32": "int32", "i32": "int32", "s32": "int32"}
+    return _choose(word, types, what, text, "fp16, bf16, fp32, int8 or int32")
+
+
+def parse_group_sizes(text: str) -> tuple[int, ...]:
+    sizes = re.split(r"[\s,;]+", text.strip("[]() "))
+    if not all(re.fullmatch(r"0|[1-9][0-9]{0,9}", size) for size in sizes):
+        raise InputError(f"group_sizes must be whole numbers such as 12 0 36, not {quoted(text)}")
+    return tuple(map(int, sizes))
+
+
+def parse_number(text: str, what: str) -> float:
+    if math.isnan(value := profiled_number(text)):
+        raise InputError(f"{what} must be a number, not {quoted(text)}")
+    return value
 
 
 def parse_format(text: str) -> WeightFormat:

@@ -1,7 +1,9 @@
 """The options that fill in what a workload leaves unsaid."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from simulator.chips import Chip, list_chips
 from simulator.errors import LimitError
@@ -10,7 +12,8 @@ from tiling.errors import InputError
 from tiling.problem import DEFAULT_CANN, CannRelease, DType, Problem, Target, WeightFormat
 from tiling.workloads.cells import parse_size, quoted
 from tiling.workloads.limits import MAX_PROBLEMS
-from tiling.workloads.workload import DEFAULT_OP
+from tiling.workloads.members import make_problem
+from tiling.workloads.routing import DEFAULT_OP
 
 DEFAULT_DTYPE: DType = "fp16"
 
@@ -31,6 +34,7 @@ class WorkloadOptions:
     chip: Chip | None = None
     #: False where shapes are only listed: any chip then stands in for one that is not named.
     chip_needed: bool = True
+    #: An op type, or `auto`.
     op: str = DEFAULT_OP
     #: None means a model's own type, and otherwise fp16.
     dtype: DType | None = None
@@ -38,6 +42,8 @@ class WorkloadOptions:
     trans_b: bool = False
     format_b: WeightFormat = "ND"
     bias: bool = False
+    #: A problem's other members, such as `batch`, where they are given.
+    further: Mapping[str, Any] = field(default_factory=dict, hash=False)
     cache: CacheState = "cold"
     cann: CannRelease = DEFAULT_CANN
     tp: int = 1
@@ -54,17 +60,20 @@ class WorkloadOptions:
             raise MissingChipError
         return Target(self.chip or list_chips()[0], self.cann, self.cache)
 
-    def problem(self, m: int, n: int, k: int) -> Problem:
-        return Problem(
-            m=m,
-            n=n,
-            k=k,
-            dtype=self.dtype or DEFAULT_DTYPE,
-            trans_a=self.trans_a,
-            trans_b=self.trans_b,
-            format_b=self.format_b,
-            bias=self.bias,
-        )
+    def problem(self, m: int, n: int, k: int, **own: Any) -> Problem:
+        """A problem's `own` members win over the options."""
+        members = {
+            "dtype": self.dtype or DEFAULT_DTYPE,
+            "trans_a": self.trans_a,
+            "trans_b": self.trans_b,
+            "format_b": self.format_b,
+            "bias": self.bias,
+            **self.further,
+        }
+        if own.get("dtype", "int8") != "int8":
+            # The options' scales are meant for the int8 rows of a mixed list.
+            members |= {"per_token": None, "per_tensor": False}
+        return make_problem({"m": m, "n": n, "k": k, **members, **own})
 
 
 def parse_tokens(text: str) -> tuple[int, ...]:

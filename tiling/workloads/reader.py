@@ -10,10 +10,11 @@ from typing import BinaryIO
 
 from simulator.errors import LimitError
 from tiling.errors import InputError
-from tiling.workloads.cells import parse_shape, printable
+from tiling.workloads.cells import printable
 from tiling.workloads.folder import workload_files
 from tiling.workloads.kinds import identify
 from tiling.workloads.limits import MAX_FILE_BYTES, MAX_UPLOAD_BYTES, check_problem_count
+from tiling.workloads.members import parse_problem
 from tiling.workloads.models.config import read_config
 from tiling.workloads.models.model import Model
 from tiling.workloads.options import WorkloadOptions
@@ -34,8 +35,8 @@ def read_workload(
     """
     collector = _Collector(options)
     for source in sources:
-        if not _exists(source) and (sizes := parse_shape(str(source))):
-            collector.workload.entries.append(Shape(options.problem(*sizes), options.target(), options.op))
+        if not _exists(source) and (members := parse_problem(str(source))):
+            collector.workload.entries.append(Shape(options.problem(**members), options.target(), options.op))
             continue
         for path in files_of(source):
             with open_file(path) as stream:

@@ -11,25 +11,22 @@ from tiling.errors import InputError
 from tiling.problem import Problem, Target
 from tiling.workloads import cells as parse
 from tiling.workloads.limits import MAX_ROWS, check_problem_count
+from tiling.workloads.members import PARSERS, parse_problem
 from tiling.workloads.options import MissingChipError, WorkloadOptions
-from tiling.workloads.table import Line, Table
+from tiling.workloads.routing import op_or_auto
+from tiling.workloads.table import Line, Table, column_key
 from tiling.workloads.workload import Shape, Skipped
 
 Cells = Mapping[str, str]
 
-#: The columns that override an option: the option's name and the cell's parser.
-_OPTION_COLUMNS: dict[str, tuple[str, Callable[[str], Any]]] = {
-    "op": ("op", lambda text: registry.get_op(text).name),
-    "dtype": ("dtype", parse.parse_dtype),
-    "transa": ("trans_a", lambda text: parse.parse_flag(text, "trans_a")),
-    "transb": ("trans_b", lambda text: parse.parse_flag(text, "trans_b")),
-    "formatb": ("format_b", parse.parse_format),
-    "bias": ("bias", lambda text: parse.parse_flag(text, "bias")),
-    "cache": ("cache", parse.parse_cache),
-    "cann": ("cann", parse.parse_cann),
-    # By name alone: a cell never opens a file.
-    "chip": ("chip", get_chip),
+#: The columns that override an option, with their parsers. A chip goes by name: a cell never opens a file.
+_OPTION_COLUMNS: dict[str, Callable[[str], Any]] = {
+    "op": op_or_auto,
+    "cache": parse.parse_cache,
+    "cann": parse.parse_cann,
+    "chip": get_chip,
 }
+_MEMBER_COLUMNS = {column_key(name): name for name in PARSERS}
 _COLUMNS = {
     "m",
     "n",
@@ -42,6 +39,7 @@ _COLUMNS = {
     "isdefault",
     "note",
     *_OPTION_COLUMNS,
+    *_MEMBER_COLUMNS,
 }
 
 
@@ -89,9 +87,9 @@ def read_typed_lines(lines: Iterable[Line], name: str, options: WorkloadOptions)
         if not (text := line.partition("#")[0].strip().rstrip(",;")):
             continue
         try:
-            if (sizes := parse.parse_shape(text)) is None:
+            if (members := parse_problem(text)) is None:
                 raise InputError(f"{parse.quoted(text)} is not a shape such as 4096x1024x512 (MxNxK)")
-            yield Shape(builder.shared(options.problem(*sizes)), target, options.op)
+            yield Shape(builder.shared(options.problem(**members)), target, options.op)
         except InputError as error:
             yield bad_row(f"{name} line {number}", error)
 
@@ -114,8 +112,9 @@ class _ShapeBuilder:
             options = self._overridden(cells)
             self._settings[key] = options, options.target()
         options, target = self._settings[key]
+        own = {name: PARSERS[name](cells[key]) for key, name in _MEMBER_COLUMNS.items() if cells.get(key)}
         return Shape(
-            self.shared(options.problem(*sizes)),
+            self.shared(options.problem(*sizes, **own)),
             target,
             options.op,
             name=parse.printable(cells.get("name", "")),
@@ -125,9 +124,7 @@ class _ShapeBuilder:
 
     def _overridden(self, cells: Cells) -> WorkloadOptions:
         given = {
-            option: parser(cells[column])
-            for column, (option, parser) in _OPTION_COLUMNS.items()
-            if cells.get(column)
+            column: parser(cells[column]) for column, parser in _OPTION_COLUMNS.items() if cells.get(column)
         }
         # A calibrated chip file refines the chip that the rows name.
         if self._options.chip and "chip" in given and given["chip"].name == self._options.chip.name:

@@ -1,16 +1,19 @@
 """What every reader of users' files produces."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
 from tiling.problem import Problem, Target
+from tiling.workloads.routing import AUTO, DEFAULT_OP, Route, route
 
 if TYPE_CHECKING:
     from tiling.workloads.models.model import Model
 
-DEFAULT_OP = "MatMulV3"
+__all__ = ["DEFAULT_OP", "Shape", "Skipped", "Workload"]
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Shape:
 
     problem: Problem
     target: Target
+    #: Given as `auto`, it becomes the op type that runs the call.
     op: str = DEFAULT_OP
     name: str = ""
     count: int = 1
@@ -32,9 +36,51 @@ class Shape:
     tokens: int | None = None
     #: Shapes with the same group and tokens run in one step, and are totalled together.
     group: str = ""
-    #: Shapes with the same number are the layouts that fit one profiled call; totals count only one.
+    #: Shapes with the same number are the layouts, or op types, that fit one call; totals count only one.
     alternatives: int | None = None
     notes: tuple[str, ...] = ()
+    #: Whether the router chose `op`, and so may choose again for a changed problem.
+    auto: bool = False
+    #: Each duration in a profile, in microseconds.
+    durations: Sequence[float] = field(default=(), compare=False, repr=False)
+    #: The block count in a profile.
+    blocks: int | None = None
+    #: Why that count shows that the device does not run the default that we model.
+    block_mismatch: str | None = None
+    #: Why the call has only its measured time: the profile omits what a simulation needs.
+    measured_only: str | None = None
+    #: Whether a batched call falls under its bank key. None unless a profile or a model shows all calls.
+    batched_under_key: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.op == AUTO:
+            vars(self).update(op=route(self.problem, self.target, AUTO, self.ran_as).op, auto=True)
+
+    @cached_property
+    def route(self) -> Route:
+        return route(self.problem, self.target, self.op, self.ran_as)
+
+    @property
+    def measured_total_us(self) -> float | None:
+        """Of all its calls. One with no duration counts as the mean of the others."""
+        if self.durations:
+            return sum(self.durations) / len(self.durations) * self.count
+        return self.measured_us * self.count if self.measured_us else None
+
+    def with_problem(self, problem: Problem) -> "Shape":
+        """The same use of a padded or re-stored problem. What a device showed no longer holds for it."""
+        if problem == self.problem:
+            return self
+        return Shape(
+            problem,
+            self.target,
+            AUTO if self.auto else self.op,
+            name=self.name,
+            count=self.count,
+            tokens=self.tokens,
+            group=self.group,
+            alternatives=self.alternatives,
+        )
 
 
 class Skipped(BaseModel):
@@ -46,6 +92,14 @@ class Skipped(BaseModel):
     bad_input: bool = False
     #: For a model's layer: its share of the model's matmul FLOPs.
     flops_share: float | None = None
+    #: For a call that is out of scope: the op type that runs it, and what is known of the call.
+    op: str | None = None
+    problem: Problem | None = None
+    count: int | None = None
+    tokens: int | None = None
+    group: str = ""
+    #: Of all `count` calls together, in a profile.
+    measured_total_us: float | None = None
 
 
 @dataclass
@@ -65,3 +119,16 @@ class Workload:
     @property
     def skipped(self) -> list[Skipped]:
         return [entry for entry in self.entries if isinstance(entry, Skipped)]
+
+    def with_rivals(self) -> "Workload":
+        """For a search: a call that the router gave to one op type but may run another is listed for both."""
+        entries: list[Shape | Skipped] = []
+        number = max((shape.alternatives or 0 for shape in self.shapes), default=0)
+        for entry in self.entries:
+            if isinstance(entry, Shape) and entry.auto and entry.alternatives is None and entry.route.rival:
+                number += 1
+                likelier = replace(entry, alternatives=number)
+                entries += [likelier, replace(likelier, op=entry.route.rival)]
+            else:
+                entries.append(entry)
+        return replace(self, entries=entries)

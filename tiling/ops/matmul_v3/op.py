@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from tiling.banks.keys import GemmCodec
-from tiling.ops.matmul_v3 import completion, routing, rules
+from tiling.ops.common.aclnn import plain_claim
+from tiling.ops.matmul_v3 import completion, rules
 from tiling.ops.matmul_v3.default import default_tiling
 from tiling.ops.matmul_v3.on_request import family_on_request
 from tiling.ops.matmul_v3.prepass import prepass
@@ -20,10 +21,11 @@ from tiling.ops.matmul_v3.variants import (
 )
 from tiling.problem import Problem, Target
 from tiling.registry import register_op
-from tiling.registry.calls import Reach
+from tiling.registry.calls import Claim, Reach
 from tiling.registry.delivery import Delivery
 from tiling.registry.op_type import Default, OpType, Violation
 from tiling.registry.space import Family
+from tiling.workloads.routing import route
 
 if TYPE_CHECKING:
     from simulator import Launch
@@ -32,12 +34,20 @@ if TYPE_CHECKING:
 @register_op
 class MatMulV3(OpType[Tiling]):
     name = OP
+    further_members = frozenset({"out_dtype", "bias_dtype"})
     profiled_as = (OP,)
     delivery = Delivery("bank", established=True, codec=GemmCodec())
 
     def refusal(self, problem: Problem, target: Target) -> str | None:
         if problem.dtype == "int8":
             return "MatMulV3 takes fp16, bf16 and fp32, not int8"
+        if problem.out_dtype or problem.bias_dtype:
+            what = (
+                f"an output of {problem.out_dtype}"
+                if problem.out_dtype
+                else f"a bias of {problem.bias_dtype}"
+            )
+            return f"MatMulV3 with {problem.dtype} inputs and {what} is not modelled"
         if problem.format_b == "NZ" and 1 in (problem.n, problem.k):
             return (
                 f"CANN refuses NZ weights with {'N' if problem.n == 1 else 'K'} = 1: keep this weight as ND"
@@ -97,11 +107,15 @@ class MatMulV3(OpType[Tiling]):
         variant = decode(tiling.tilingEnable)
         return f"unknown ({tiling.tilingEnable})" if variant is None else variant.label
 
+    def claim(self, problem: Problem, target: Target) -> Claim:
+        return plain_claim(OP, problem, target)
+
     def bypass(self, problem: Problem, target: Target) -> str | None:
-        return routing.bypass(problem, target)
+        found = route(problem, target, self.name)
+        return found.reason if found.reach == "no" else None
 
     def reach(self, problem: Problem, target: Target) -> Reach:
-        return "yes" if routing.always_reached(problem, target) else super().reach(problem, target)
+        return route(problem, target, self.name).reach
 
     def check_record(self, tiling: Tiling, problem: Problem, target: Target) -> list[Violation]:
         return rules.check_record(tiling, problem, target)

@@ -13,6 +13,7 @@ from tiling.ops.matmul_v3.variants import variant_of
 from tiling.problem import MAX_DIMENSION, CannRelease, Problem, Target
 from tiling.registry import get_op, resolve_tiling
 from tiling.registry.fields import to_json
+from tiling.workloads.routing import route
 
 OP = get_op("MatMulV3")
 B2, B3 = get_chip("910B2"), get_chip("910B3")
@@ -53,7 +54,10 @@ PROBLEMS = st.builds(
 def table(reference_data):
     with (reference_data / "default-tilings" / "default_tilings.csv").open() as file:
         names = Problem.model_fields.keys() - {"format_b"}
-        return [(Problem(**{name: row[name] for name in names}), row) for row in csv.DictReader(file)]
+        return [
+            (Problem(**{name: row[name] for name in names if name in row}), row)
+            for row in csv.DictReader(file)
+        ]
 
 
 @pytest.mark.parametrize(("m", "n", "k", "options", "fields"), VENDOR_CASES)
@@ -77,19 +81,21 @@ def test_every_row_of_the_vendors_table(table, cann):
         assert not [v for v in OP.check(default.tiling, problem, target) if v.hard], problem
 
 
-def test_reach_follows_the_tables_routing(table):
-    reach = {"": "unknown", "MatMulV3": "yes", "MatMulV2": "no", "MatMulV3_NZ": "no"}
+def test_the_published_rules_follow_the_tables_routing(table):
+    reach = {"": None, "MatMulV3": "yes", "MatMulV2": "no", "MatMulV3_NZ": "no"}
     for problem, row in table:
-        assert OP.reach(problem, Target(get_chip(row["chip"]), "9.2")) == reach[row["routed_op"]], problem
+        found = route(problem, Target(get_chip(row["chip"]), "9.2"), OP.name)
+        assert (found.reach if found.basis == "rule" else None) == reach[row["routed_op"]], problem
 
 
-def test_no_shape_that_a_record_steered_on_a_device_is_called_out_of_reach(reference_data):
+def test_no_shape_that_a_record_steered_on_a_device_is_ruled_out(reference_data):
     with (reference_data / "measurements" / "routing.csv").open() as file:
         steered = [row for row in csv.DictReader(file) if row["bank_took_effect"] == "1"]
     assert steered
     for row in steered:
         problem = Problem(**{name: row[name] for name in Problem.model_fields if name in row})
-        assert OP.bypass(problem, Target(B3, "8.1")) is None
+        found = route(problem, Target(B3, "8.1"), OP.name)
+        assert (found.reach, found.basis) != ("no", "rule")
 
 
 def test_releases_differ():
@@ -100,7 +106,7 @@ def test_releases_differ():
     assert variants(m=192, n=12288, k=12288) == [0, 0, 0, 0, 12]
     assert variants(m=4096, n=5120, k=16384) == [2, 6, 6, 6, 6]
     wide = Problem(m=192, n=12288, k=12288)
-    assert [OP.reach(wide, Target(B2, cann)) for cann in ("9.1", "9.2")] == ["unknown", "yes"]
+    assert [route(wide, Target(B2, cann), OP.name).reach for cann in ("9.1", "9.2")] == ["no", "yes"]
     assert "8.1 is not published" in OP.default(wide, Target(B2, "8.1")).approximate
 
 
