@@ -1,4 +1,4 @@
-"""A tiling as lines of source, for CATLASS and for TileLang-Ascend."""
+"""A tiling as lines of C++, for one of CATLASS's examples."""
 
 from collections.abc import Iterator
 
@@ -19,7 +19,7 @@ _ASYNC_STAGES = "1, 2, 2, 2, 1"
 
 
 def lines(tiling: Tiling, problem: Problem, chip: Chip) -> str:
-    return "\n".join([*_catlass(tiling, problem, chip), *_tilelang(tiling, problem)])
+    return "\n".join(_lines(tiling, problem, chip))
 
 
 def _example(t: Tiling, problem: Problem) -> Example:
@@ -32,7 +32,7 @@ def _example(t: Tiling, problem: Problem) -> Example:
     return Example.PRELOAD if nearest is Example.OPTIMIZED and any(wants_padding(problem)) else nearest
 
 
-def _catlass(t: Tiling, problem: Problem, chip: Chip) -> Iterator[str]:
+def _lines(t: Tiling, problem: Problem, chip: Chip) -> Iterator[str]:
     example = _example(t, problem)
     swizzle = "SplitkGemmIdentityBlockSwizzle" if t.splitK > 1 else "GemmIdentityBlockSwizzle"
     scheduler = "BlockScheduler"
@@ -43,6 +43,10 @@ def _catlass(t: Tiling, problem: Problem, chip: Chip) -> Iterator[str]:
     yield f"using L0TileShape = GemmShape<{t.l0M}, {t.l0N}, {t.l0K}>;"
     yield f"using DispatchPolicy = Gemm::{_policy(t)};"
     yield f"using {scheduler} = Gemm::Block::{swizzle}<{t.swizzleOffset}, {t.swizzleDirection}>;"
+    yield f"// From another example, also take `using MatmulKernel` and its arguments from {example.value}."
+    if example is Example.QUANT:
+        branch = "m > n" if problem.m > problem.n else "m <= n"
+        yield f"// BlockScheduler is declared twice: change the one in the branch for {branch}."
     if example is Example.SPLIT_K:
         own = stock_split(problem, t.blockCount, t.l1M, t.l1N, t.l1K)
         yield "// Change both declarations of L1TileShape."
@@ -65,19 +69,3 @@ def _policy(t: Tiling) -> str:
         "preload": f"MmadAtlasA2Preload<{unit_flag}, {shuffle}>",
         "async": f"MmadAtlasA2PreloadAsyncWithCallback<{_ASYNC_STAGES}, {unit_flag}, {shuffle}>",
     }[t.policy]
-
-
-def _tilelang(t: Tiling, problem: Problem) -> Iterator[str]:
-    yield "# TileLang-Ascend, as in example_gemm_intrinsic.py"
-    yield f"block_M, block_N, block_K, K_L1 = {t.l1M}, {t.l1N}, {t.l0K}, {t.l1K}"
-    yield f"S1, S2, core_num = 2, 2, {t.blockCount}"
-    yield f"# T.use_swizzle takes off={t.swizzleOffset}, dir={t.swizzleDirection}."
-    ragged = problem.m % t.l1M or problem.n % t.l1N or problem.k % t.l1K
-    lacks = {
-        "K_L1 other than 4 x block_K": t.l1K != 4 * t.l0K,
-        "partial blocks": ragged,
-        "split-K": t.splitK > 1,
-        "padding": t.padA or t.padB,
-    }
-    if needed := [feature for feature, wanted in lacks.items() if wanted]:
-        yield f"# That example needs changes for: {', '.join(needed)}."

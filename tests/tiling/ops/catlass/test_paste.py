@@ -20,10 +20,7 @@ def test_the_lines_of_a_plain_tiling():
         "using L0TileShape = GemmShape<96, 256, 64>;",
         "using DispatchPolicy = Gemm::MmadAtlasA2Pingpong<true>;",
         "using BlockScheduler = Gemm::Block::GemmIdentityBlockSwizzle<4, 1>;",
-        "# TileLang-Ascend, as in example_gemm_intrinsic.py",
-        "block_M, block_N, block_K, K_L1 = 96, 256, 64, 256",
-        "S1, S2, core_num = 2, 2, 20",
-        "# T.use_swizzle takes off=4, dir=1.",
+        "// From another example, also take `using MatmulKernel` and its arguments from 00.",
     ]
 
 
@@ -41,7 +38,8 @@ def test_the_lines_of_a_plain_tiling():
         ({"padB": False}, {"trans_b": True, "k": 4000}, "Turn the padding of B off."),
         ({"padA": False, "padB": False}, {"trans_b": True, "k": 4000}, "as in example 21"),
         ({"blockCount": 12}, {}, "Launch 12 blocks, not 20."),
-        ({"l1M": 80, "l0K": 32}, {}, "changes for: K_L1 other than 4 x block_K, partial blocks."),
+        ({}, {"dtype": "int8"}, "change the one in the branch for m <= n."),
+        ({}, {"dtype": "int8", "m": 2048}, "change the one in the branch for m > n."),
     ],
 )
 def test_each_edit_that_a_tiling_needs_is_named(fields, members, text):
