@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from tiling.errors import RegistryError, UnsupportedError
 from tiling.problem import Problem, Target
 from tiling.registry.fields import field_list, from_json, json_schema, partial_from_json
+from tiling.registry.mistakes import checked_instance
 from tiling.registry.op_type import OpType
 from tiling.registry.plugins import load_built_in, load_op_types
 
@@ -42,7 +43,7 @@ def register_tiling(op: str) -> Callable[[type[T]], type[T]]:
         if not (own and own.frozen):
             raise RegistryError(f"the tiling of {op!r} must be a frozen dataclass, and {cls!r} is not")
         field_list(cls)  # Refuses a field that has no C type.
-        if not cls.__module__.startswith("tiling.ops."):
+        if not _is_shipped(cls):
             load_built_in()  # So that a clash is reported at the newcomer.
         if taken := _find(op):
             raise RegistryError(
@@ -56,11 +57,13 @@ def register_tiling(op: str) -> Callable[[type[T]], type[T]]:
 
 def register_op(cls: OpClass) -> OpClass:
     """Decorate an `OpType` subclass, whose tiling class is registered already, to make it tunable."""
+    if not hasattr(cls, "name"):
+        raise RegistryError(f"{cls.__name__} needs a `name`: the one given to @register_tiling")
     if cls.name not in _tiling_classes:
         raise RegistryError(f"op type {cls.name!r} has no tiling class: use @register_tiling on it first")
     if cls.name in _ops:
         raise RegistryError(f"op type {cls.name!r} is already registered, as {type(_ops[cls.name]).__name__}")
-    _ops[cls.name] = cls()
+    _ops[cls.name] = cls() if _is_shipped(cls) else checked_instance(cls, _tiling_classes[cls.name])
     return cls
 
 
@@ -117,6 +120,10 @@ def resolve_tiling(op: OpType[T], given: Mapping[str, Any] | None, problem: Prob
     whole = len(members) == len(dataclasses.fields(cls))
     tiling: T = cls(**members) if whole else op.complete(members, problem, target)
     return tiling
+
+
+def _is_shipped(cls: type) -> bool:
+    return cls.__module__.startswith("tiling.ops.")
 
 
 def _find(op: str) -> str | None:
