@@ -16,6 +16,7 @@ from simulator.chips import Chip
 from simulator.ir.dtypes import ELEMENT_BYTES
 from tiling.accuracy.validation import ComparedRow
 from tiling.advice import Sweep
+from tiling.files import write_atomically
 from tiling.problem import Problem
 from tiling.search.results import TuneResult
 from tiling.search.totals import saved_us
@@ -107,7 +108,9 @@ def svg(figure: Figure) -> str:
 
 def save(figure: Figure, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, dpi=130)
+    picture = io.BytesIO()
+    figure.savefig(picture, format=path.suffix[1:].lower(), dpi=130)
+    write_atomically(path, picture.getvalue())
 
 
 def _tick_logarithms(axes: Axes) -> None:

@@ -9,13 +9,17 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
-def write_atomically(path: Path, text: str) -> None:
-    """UTF-8 with LF endings. A file that is replaced keeps its permissions, and its owner can write it."""
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Text is written as UTF-8. A file that is replaced keeps its permissions, and its owner can write it."""
+    data = content.encode() if isinstance(content, str) else content
+    if path.exists() and not path.is_file():
+        path.write_bytes(data)  # A pipe or a device, such as /dev/stdout, must not be replaced.
+        return
     path = path.resolve()
     draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        with draft.open("x", encoding="utf-8", newline="\n") as file:
-            file.write(text)
+        with draft.open("xb") as file:
+            file.write(data)
             file.flush()
             os.fsync(file.fileno())
         mode = (path if path.exists() else draft).stat().st_mode

@@ -9,6 +9,7 @@ import typer
 
 from simulator.chips import Chip
 from tiling.errors import InputError
+from tiling.files import write_atomically
 
 if TYPE_CHECKING:
     from tiling.search.report import TuneReport
@@ -40,9 +41,9 @@ class ReportFiles:
         if self.csv:
             from app.reports.spreadsheet import render_csv
 
-            self.csv.write_bytes(render_csv(report))
+            write_atomically(self.csv, render_csv(report))
         if self.report:
             from app.reports.page import render_page
 
-            self.report.write_text(render_page(report, chips), encoding="utf-8")
+            write_atomically(self.report, render_page(report, chips))
         return [path for path in (self.report, self.csv) if path]
