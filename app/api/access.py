@@ -1,9 +1,12 @@
 """Who may use the service: its tokens, and the host names that it answers to."""
 
+import hashlib
 import hmac
 import ipaddress
 import re
+import secrets
 import socket
+import time
 from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import urlsplit
@@ -13,6 +16,9 @@ from tiling.errors import InputError
 Level = Literal["none", "read", "write"]
 
 COOKIE = "tilewright_session"
+SESSION_SECONDS = 30 * 24 * 3600
+#: For each token. Past this, its oldest session ends.
+MAX_SESSIONS = 10_000
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,10 @@ class Access:
     token: str | None = field(default=None, repr=False)
     read_token: str | None = field(default=None, repr=False)
     host_names: tuple[str, ...] = ()
+    #: By level, when each signed-in browser's cookie expires. A restart signs everyone out.
+    _sessions: dict[Level, dict[str, float]] = field(
+        default_factory=lambda: {"read": {}, "write": {}}, init=False, repr=False, compare=False
+    )
 
     def __post_init__(self) -> None:
         if not self.token and (self.host_names or not _is_loopback(self.bind)):
@@ -37,17 +47,32 @@ class Access:
             raise InputError("a token must be printable ASCII with no spaces, to travel in a header")
 
     def level_of_token(self, given: str) -> Level:
-        return self.level_of_cookie(cookie_value(given))
-
-    def level_of_cookie(self, given: str) -> Level:
         if not self.token:
             return "write"
-        # Digests have one length, so the comparison tells nothing of a token's own.
         write, read = (
-            hmac.compare_digest(given.encode(errors="replace"), cookie_value(token or "").encode())
+            hmac.compare_digest(_digest(given), _digest(token or ""))
             for token in (self.token, self.read_token)
         )
         return "write" if write else "read" if read and self.read_token else "none"
+
+    def level_of_cookie(self, cookie: str) -> Level:
+        if not self.token:
+            return "write"
+        signed_in = (level for level, ends in self._sessions.items() if ends.get(cookie, 0) > time.time())
+        return next(signed_in, "none")
+
+    def sign_in(self, level: Level) -> str:
+        """A cookie for a new session. It says nothing of the token."""
+        cookie, sessions = secrets.token_urlsafe(32), self._sessions[level]
+        sessions[cookie] = time.time() + SESSION_SECONDS
+        if len(sessions) > MAX_SESSIONS:
+            del sessions[next(iter(sessions))]
+        return cookie
+
+    def sign_out(self, cookie: str) -> None:
+        """Copies of the cookie stop working too."""
+        for sessions in self._sessions.values():
+            sessions.pop(cookie, None)
 
     def knows_host(self, host: str) -> bool:
         """Any other name could be one that another site has pointed at this address."""
@@ -68,9 +93,9 @@ class Access:
         return bool(name) and name in (_host_name(f"//{listed}") for listed in self.host_names)
 
 
-def cookie_value(token: str) -> str:
-    """The browser keeps this in place of the token. It outlives a restart, and dies with the token."""
-    return hmac.new(token.encode(errors="replace"), COOKIE.encode(), "sha256").hexdigest()
+def _digest(token: str) -> bytes:
+    """Digests have one length, so comparing them tells nothing of a token's own."""
+    return hashlib.sha256(token.encode(errors="replace")).digest()
 
 
 def _host_name(url: str) -> str:

@@ -66,7 +66,9 @@ def _unauthorised(scope: Scope, level: Level) -> Response | None:
         return None
     if level == "read":
         return None if reads or path in _QUESTIONS else error_response(403, "this token is read-only")
-    if reads and not path.startswith("/api/"):
+    # A link to a download points into the API, but it is a person who follows it.
+    opened_in_a_browser = "text/html" in Headers(scope=scope).get("accept", "")
+    if reads and (opened_in_a_browser or not path.startswith("/api/")):
         query = scope["query_string"].decode("latin-1")
         return RedirectResponse(
             f"{SIGN_IN_PAGE}?{urlencode({'next': path + '?' * bool(query) + query})}", 303

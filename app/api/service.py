@@ -1,5 +1,6 @@
 """What the routes share."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
@@ -14,13 +15,40 @@ from app.jobs.workers import Workers
 from app.store import Store
 
 
+class JobWatchers:
+    """Wakes the event streams of a job when it changes, so that an idle stream costs nothing."""
+
+    def __init__(self) -> None:
+        self._watchers: dict[asyncio.Event, tuple[str, asyncio.AbstractEventLoop]] = {}
+
+    @contextmanager
+    def watching(self, job_id: str) -> Iterator[asyncio.Event]:
+        changed = asyncio.Event()
+        self._watchers[changed] = job_id, asyncio.get_running_loop()
+        try:
+            yield changed
+        finally:
+            del self._watchers[changed]
+
+    def wake(self, job_id: str | None = None) -> None:
+        """From any thread. With no id, every stream wakes."""
+        for changed, (watched, loop) in self._watchers.copy().items():
+            if job_id in (watched, None):
+                loop.call_soon_threadsafe(changed.set)
+
+
 class Service:
     def __init__(self, store: Store, workers: Workers, access: Access) -> None:
         self.store, self.access = store, access
         self.helpers = Helpers()
-        self.runner = Runner(store, workers, Pointers(self.helpers.run))
-        #: Set when the server is told to stop, so that event streams end and let it.
+        self.watchers = JobWatchers()
+        self.runner = Runner(store, workers, Pointers(self.helpers.run), self.watchers.wake)
         self.closing = False
+
+    def end_streams(self) -> None:
+        """A server that is told to stop would otherwise wait for them."""
+        self.closing = True
+        self.watchers.wake()
 
     @contextmanager
     def running(self) -> Iterator[None]:

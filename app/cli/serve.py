@@ -49,6 +49,10 @@ def serve(
             "--chip", metavar="FILE", help="A calibrated chip file, in place of the shipped. Repeatable."
         ),
     ] = None,
+    nice: Annotated[
+        int,
+        typer.Option(min=0, max=19, help="Lower the searches' CPU priority by this much, as `nice` does."),
+    ] = 0,
 ) -> None:
     """Run the registry, the REST API, tuning jobs and the web pages."""
     from app.api import server
@@ -57,12 +61,17 @@ def serve(
     from app.jobs.cluster import DaskWorkers
     from app.jobs.workers import ProcessWorkers, usable_cores
     from app.store import open_store
+    from app.store.jobs import sole_service
     from simulator import load_chip
 
     access = Access(given.host, given.token, given.read_token, tuple(given.allow_host or ()))
     chips = [load_chip(file) for file in chip_files or ()]
-    with open_store(run.db, chips) as store, server.listen(given.host, given.port) as listener:
-        local = ProcessWorkers(run.workers or usable_cores(), time_limit_s=_SEARCH_SECONDS, niceness=10)
+    with (
+        open_store(run.db, chips) as store,
+        sole_service(store.engine),
+        server.listen(given.host, given.port) as listener,
+    ):
+        local = ProcessWorkers(run.workers or usable_cores(), time_limit_s=_SEARCH_SECONDS, niceness=nice)
         with suppress(KeyboardInterrupt):
             server.run(
                 Service(store, DaskWorkers(run.scheduler) if run.scheduler else local, access), listener

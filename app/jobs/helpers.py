@@ -20,12 +20,19 @@ MAX_WAITING = 16
 log = logging.getLogger("tilewright")
 
 
+class _Lane:
+    """Requests that take turns with one another."""
+
+    def __init__(self) -> None:
+        self.admitted = threading.Semaphore(MAX_RUNNING + MAX_WAITING)
+        self.running = threading.Semaphore(MAX_RUNNING)
+
+
 class Helpers:
     def __init__(self) -> None:
         self.engine_ready = threading.Event()
         self._workers = ProcessWorkers(MAX_RUNNING, time_limit_s=TIME_LIMIT_SECONDS)
-        self._admitted = threading.Semaphore(MAX_RUNNING + MAX_WAITING)
-        self._running = threading.Semaphore(MAX_RUNNING)
+        self._quick, self._long = _Lane(), _Lane()
 
     def start(self) -> None:
         """Load or compile the engine in one process, before any other needs it."""
@@ -35,23 +42,27 @@ class Helpers:
     def stop(self) -> None:
         self._workers.close()
 
-    def run(self, function: Callable[..., T], *arguments: Any, simulates: bool = True) -> T:
+    def run(
+        self, function: Callable[..., T], *arguments: Any, simulates: bool = True, quick: bool = False
+    ) -> T:
         """Call a module-level function in another process. Its TilewrightError is raised here.
 
         One that `simulates` first waits for the engine, which the very first start has to compile.
+        A `quick` one, such as a question about one problem, never waits behind a whole workload.
         """
-        if not self._admitted.acquire(blocking=False):
+        lane = self._quick if quick else self._long
+        if not lane.admitted.acquire(blocking=False):
             raise BusyError(f"{MAX_WAITING} requests already wait for the simulator; try again shortly")
         try:
             if simulates:
                 self.engine_ready.wait()
-            with self._running:
+            with lane.running:
                 try:
                     return self._call(function, arguments)
                 except WorkerLostError:
                     return self._call(function, arguments)
         finally:
-            self._admitted.release()
+            lane.admitted.release()
 
     def _call(self, function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
         result: T = self._workers.submit(function, *arguments).result()

@@ -13,7 +13,7 @@ from app.jobs.pointers import Pointers
 from app.jobs.work import Work
 from app.jobs.workers import BusyError, Workers
 from app.store import Store
-from app.store.jobs import JobRecords, Status
+from app.store.jobs import RESUMABLE, JobRecords, Status
 from simulator.errors import TilewrightError
 from tiling.search.report import TuneReport
 from tiling.workloads.workload import Workload
@@ -27,8 +27,14 @@ log = logging.getLogger("tilewright")
 
 
 class Runner:
-    def __init__(self, store: Store, workers: Workers, pointers: Pointers) -> None:
-        self.records = JobRecords(store.engine)
+    def __init__(
+        self,
+        store: Store,
+        workers: Workers,
+        pointers: Pointers,
+        on_change: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        self.records = JobRecords(store.engine, on_change)
         self._store, self._workers, self._pointers = store, workers, pointers
         self._dispatcher = Dispatcher(workers, store)
         self._jobs: dict[str, ActiveJob] = {}
@@ -83,6 +89,17 @@ class Runner:
         with self._lock:
             if job := self._jobs.get(job_id):
                 self._end(job, "cancelled", job.report())
+        self._dispatcher.wake()
+
+    def resume(self, job_id: str) -> None:
+        """Queue what a cancelled or failed job has left. Any other job is left as it is."""
+        plan = Work.model_validate_json(self.records.work(job_id)).plan(self._store.chip)
+        with self._lock:
+            if (stored := self.records.get(job_id)) and stored.status in RESUMABLE:
+                job = ActiveJob(job_id, plan, self._store)
+                self.check_room(len(job.unfinished))
+                self.records.reopen(job_id, len(job.finished))
+                self._jobs[job_id] = job
         self._dispatcher.wake()
 
     def report(self, job_id: str) -> TuneReport:

@@ -1,18 +1,25 @@
 """The record of tuning jobs. Their finished shapes are in the searches table, not here."""
 
 import secrets
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, Literal
 
 import sqlalchemy as sa
+from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
-from app.store.database import insert_new
+from app.store.database import StoreError, describe, insert_new
 from app.store.tables import jobs
 from tiling.search.report import TuneReport
 
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
+RESUMABLE: tuple[Status, ...] = ("failed", "cancelled")
+
+_SERVICE_LOCK = 0x73657276
 
 
 class Progress(BaseModel):
@@ -35,9 +42,31 @@ class JobSummary(BaseModel):
 _SUMMARIES = sa.select(*jobs.c["id", "name", "status", "done", "total", "error", "created_at", "finished_at"])
 
 
+@contextmanager
+def sole_service(engine: sa.Engine) -> Iterator[None]:
+    """Refuse a second service on a database, since each would run the other's jobs. A kill frees the lock."""
+    taken = StoreError(
+        f"another `tilewright serve` is using the database {describe(engine)}: "
+        "stop it, or name another database with --db"
+    )
+    with ExitStack() as held:
+        if engine.name == "postgresql":
+            connection = held.enter_context(engine.connect().execution_options(isolation_level="AUTOCOMMIT"))
+            held.callback(connection.invalidate)  # Back in the pool, it would keep the lock.
+            if not connection.scalar(sa.select(sa.func.pg_try_advisory_lock(_SERVICE_LOCK))):
+                raise taken
+        elif (file := engine.url.database) and file != ":memory:":
+            try:
+                held.enter_context(FileLock(f"{Path(file).resolve()}.serve-lock", timeout=0))
+            except Timeout:
+                raise taken from None
+        yield
+
+
 class JobRecords:
-    def __init__(self, engine: sa.Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: sa.Engine, on_change: Callable[[str], None] = lambda _: None) -> None:
+        """`on_change` gets a job's id once its new status or progress is stored."""
+        self._engine, self._on_change = engine, on_change
 
     def add(self, name: str, work: str, total: int, digest: str, idempotency_key: str | None) -> str | None:
         """The new job's id, or None if the key is taken."""
@@ -86,10 +115,15 @@ class JobRecords:
         ending = {"report": report.model_dump_json(), "error": error, "finished_at": datetime.now(UTC)}
         self._change(job_id, status=status, done=done, **ending)
 
-    def _change(self, job_id: str, **values: Any) -> None:
+    def reopen(self, job_id: str, done: int) -> None:
+        ending = {"report": None, "error": None, "finished_at": None}
+        self._change(job_id, RESUMABLE, status="queued", done=done, **ending)
+
+    def _change(self, job_id: str, while_in: tuple[Status, ...] = UNFINISHED, **values: Any) -> None:
         with self._engine.begin() as connection:
-            unfinished = jobs.update().where(jobs.c.id == job_id, jobs.c.status.in_(UNFINISHED))
-            connection.execute(unfinished.values(values))
+            chosen = jobs.update().where(jobs.c.id == job_id, jobs.c.status.in_(while_in))
+            connection.execute(chosen.values(values))
+        self._on_change(job_id)
 
     def _rows(self, query: Any) -> list[Any]:
         with self._engine.connect() as connection:

@@ -67,7 +67,8 @@ def simulate(service: Served, body: SimulateRequest) -> SimulateReport:
     """Time a tiling, or the default, as `simulate --json` does. If no problem gives a time, that is a 422."""
     problems = [body.problem] if body.problem else body.problems
     workload = Workload([body.shape(service.store, problem, body.tiling) for problem in problems])
-    report = service.helpers.run(partial(simulate_workload, max_instructions=MAX_INSTRUCTIONS), workload)
+    limited = partial(simulate_workload, max_instructions=MAX_INSTRUCTIONS)
+    report = service.helpers.run(limited, workload, quick=len(problems) == 1)
     errors = [result.error for result in report.results if isinstance(result, SimulateError)]
     if len(errors) == len(report.results):
         raise InputError(errors[0])
@@ -77,7 +78,8 @@ def simulate(service: Served, body: SimulateRequest) -> SimulateReport:
 @router.post("/check")
 def check(service: Served, body: CheckRequest) -> CheckResult:
     """Every rule that a tiling breaks, with both numbers."""
-    return service.helpers.run(_check, body.shape(service.store, body.problem, body.tiling), simulates=False)
+    shape = body.shape(service.store, body.problem, body.tiling)
+    return service.helpers.run(_check, shape, simulates=False, quick=True)
 
 
 @router.post("/shapes", responses=documented(415), openapi_extra=described(WorkloadRequest))

@@ -24,8 +24,8 @@ from tiling.search.settings import DEFAULT_BUDGET
 
 MAX_BUDGET = 10_000
 
-_POLL_SECONDS = 0.2
-_POLLS_PER_HEARTBEAT = 75
+_LEAST_SECONDS_BETWEEN_EVENTS = 0.2
+_HEARTBEAT_SECONDS = 15
 _SUMMARY = {"$ref": "#/components/schemas/JobSummary"}
 _EVENT = {
     "type": "object",
@@ -105,6 +105,13 @@ def cancel_job(service: Served, id: JobId) -> Job:
     return get_job(service, id)
 
 
+@router.post("/{id}/resume", responses=documented(404))
+def resume_job(service: Served, id: JobId) -> Job:
+    """Queue what a cancelled or failed job has left. Any other job stays as it is."""
+    service.runner.resume(summary(service, id).id)
+    return get_job(service, id)
+
+
 @router.get(
     "/{id}/events",
     response_class=StreamingResponse,
@@ -147,11 +154,16 @@ def _submit(service: Service, sent: Sent[JobRequest], digest: str, key: str | No
 
 async def _events(service: Service, job: JobSummary) -> AsyncIterator[str]:
     yield f"data: {job.model_dump_json()}\n\n"
-    quiet = 0
-    while job.status in UNFINISHED and not service.closing:
-        await asyncio.sleep(_POLL_SECONDS)
-        before, job, quiet = job, await run_in_threadpool(summary, service, job.id), quiet + 1
-        if job != before:
-            yield f"data: {job.model_dump_json()}\n\n"
-        elif quiet % _POLLS_PER_HEARTBEAT == 0:
-            yield ": still here\n\n"
+    with service.watchers.watching(job.id) as changed:
+        changed.set()  # It may have changed since it was read.
+        while job.status in UNFINISHED and not service.closing:
+            try:
+                await asyncio.wait_for(changed.wait(), _HEARTBEAT_SECONDS)
+            except TimeoutError:
+                yield ": still here\n\n"
+                continue
+            await asyncio.sleep(_LEAST_SECONDS_BETWEEN_EVENTS)
+            changed.clear()
+            before, job = job, await run_in_threadpool(summary, service, job.id)
+            if job != before:
+                yield f"data: {job.model_dump_json()}\n\n"

@@ -3,10 +3,8 @@
 from fastapi import APIRouter, HTTPException, Request, Response
 from pydantic import BaseModel, Field
 
-from app.api.access import COOKIE, Level, cookie_value
+from app.api.access import COOKIE, SESSION_SECONDS, Level
 from app.api.service import Served
-
-_COOKIE_SECONDS = 30 * 24 * 3600
 
 router = APIRouter(prefix="/session", tags=["session"])
 
@@ -35,12 +33,13 @@ async def sign_in(service: Served, body: SignIn, request: Request, response: Res
         raise HTTPException(401, "that is not this service's token", {"WWW-Authenticate": "Bearer"})
     secure = request.url.scheme == "https"
     response.set_cookie(
-        COOKIE, cookie_value(token), _COOKIE_SECONDS, httponly=True, samesite="lax", secure=secure
+        COOKIE, service.access.sign_in(level), SESSION_SECONDS, httponly=True, samesite="lax", secure=secure
     )
     return Session(access=level, needs_token=bool(service.access.token))
 
 
 @router.delete("", status_code=204)
-async def sign_out(response: Response) -> None:
-    """Remove the cookie."""
+async def sign_out(service: Served, request: Request, response: Response) -> None:
+    """End the cookie's session."""
+    service.access.sign_out(request.cookies.get(COOKIE, ""))
     response.delete_cookie(COOKIE, httponly=True, samesite="lax")

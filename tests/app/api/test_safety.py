@@ -73,7 +73,13 @@ def test_every_route_but_the_open_ones_needs_a_token_and_the_full_one_to_write(l
             assert locked.api.request(method, url, headers=bearer(FULL)).status_code not in (401, 403)
             if locked.api.request(method, url, headers=bearer(READ)).status_code == 403:
                 writers.add(f"{method} {path.removeprefix('/api/v1')}")
-    assert writers == {"post /jobs", "post /jobs/{id}/cancel", "post /tilings", "post /measurements"}
+    assert writers == {
+        "post /jobs",
+        "post /jobs/{id}/cancel",
+        "post /jobs/{id}/resume",
+        "post /tilings",
+        "post /measurements",
+    }
     assert answer(locked.api.get(f"{locked.url}/healthz")) == {"status": "ok"}
     refusal(locked.api.get("/jobs", params={"token": FULL}), 401)
 
@@ -90,8 +96,16 @@ def test_a_browser_signs_in_once_by_cookie(locked):
         assert "cancelled" in browser.get(f"/jobs/{job_id}/events").text
         assert answer(browser.post("/check", json=QUESTION))["legal"]
         refusal(browser.post("/jobs", json=toy_job(256)), 403)
+        copied = {"Cookie": f"tilewright_session={browser.cookies['tilewright_session']}"}
+        answer(locked.api.get("/jobs", headers=copied))
         browser.delete("/session")
         refusal(browser.get("/jobs"), 401)
+        refusal(locked.api.get("/jobs", headers=copied), 401)
+
+
+def test_a_download_after_signing_out_leads_to_the_sign_in_page(locked):
+    followed = locked.api.get("/exports/910B3/MatMulV3/bank", headers={"Accept": "text/html,*/*;q=0.8"})
+    assert followed.headers["Location"].startswith("/sign-in?next=%2Fapi")
 
 
 def test_only_known_host_names_are_answered(api, locked):

@@ -1,6 +1,7 @@
 import gc
 import operator
 import time
+from contextlib import ExitStack
 
 import pytest
 from sqlalchemy.exc import OperationalError
@@ -9,7 +10,8 @@ from app.jobs import collector, helpers, runner
 from app.jobs.pointers import Pointers
 from app.jobs.work import Work
 from app.jobs.workers import BusyError, ProcessWorkers
-from app.store import open_store
+from app.store import StoreError, open_store
+from app.store.jobs import sole_service
 from simulator import get_chip
 from simulator.errors import LimitError
 from tests.app.serving import wait_for
@@ -86,6 +88,35 @@ def test_requests_past_the_waiting_limit_are_refused_at_once(monkeypatch):
     monkeypatch.setattr(helpers, "MAX_WAITING", -helpers.MAX_RUNNING)
     with pytest.raises(BusyError):
         helpers.Helpers().run(abs, -1)
+
+
+def test_a_quick_request_passes_long_ones_that_fill_their_lane():
+    pool = helpers.Helpers()
+    for _ in range(helpers.MAX_RUNNING):
+        pool._long.running.acquire()
+    assert pool.run(abs, -1, simulates=False, quick=True) == 1
+    pool.stop()
+
+
+def test_a_second_service_on_one_database_is_refused_until_the_first_ends(database):
+    with open_store(database) as first, open_store(database) as second:
+        with sole_service(first.engine), pytest.raises(StoreError, match="another `tilewright serve`"):
+            ExitStack().enter_context(sole_service(second.engine))
+        with sole_service(second.engine):
+            second.ping()
+
+
+def test_a_cancelled_job_resumes_and_tells_its_watchers(database):
+    with open_store(database) as store:
+        changes = []
+        queue = runner.Runner(store, ProcessWorkers(1), Pointers(operator.call), changes.append)
+        job_id = queue.submit("", work(16, 32), "", None)
+        queue.cancel(job_id)
+        queue.resume(job_id)
+        assert (queue.records.get(job_id).status, queue.records.get(job_id).finished_at) == ("queued", None)
+        assert [unfinished for unfinished, _ in queue.records.unfinished()] == [job_id]
+        queue.resume(job_id)
+        assert changes == [job_id, job_id]
 
 
 def test_a_large_plan_is_hidden_from_the_collector_only_while_it_lasts(database, monkeypatch):
