@@ -83,3 +83,16 @@ def core_share(units: int, cores: int, panel: int) -> CoreShare:
     panels = ceil_div(ceil_div(units, cores), panel)
     share = min(panels * panel, units)
     return CoreShare(ceil_div(units, share), share, panels)
+
+
+def operand_passes(
+    *, a_held: bool, b_held: bool, a_spans_k: bool, b_spans_k: bool, tile_rows: int, tile_columns: int
+) -> tuple[int, int]:
+    """How often the tiler expects a core to load its share of A, and of B. A held operand stays in L1."""
+    if a_held and b_spans_k:
+        return 1, 1
+    if a_spans_k and not b_held:
+        return 1, tile_rows
+    if b_spans_k:
+        return tile_columns, 1
+    return tile_columns, tile_rows
