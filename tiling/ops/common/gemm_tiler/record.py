@@ -4,8 +4,8 @@ from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 from tiling.arithmetic import ceil_div
-from tiling.fields import uint32
 from tiling.problem import Problem
+from tiling.registry.fields import uint32
 
 #: Elements along M or N in one unit of a record.
 UNIT = 16

@@ -112,4 +112,6 @@ def _taller_panel(tile_m: int, m_cores: int, depth_a: int, p: UnitProblem) -> in
 def _deeper_step(tile_k: int, widest: int, depth_a: int, p: UnitProblem) -> int:
     """The next step along K that divides both A's depth and the deepest step that L0 takes."""
     deepest = ceil_div(p.l0_fractals, widest)
-    return next((step for step in range(tile_k + 1, deepest + 1) if deepest % step == depth_a % step == 0), tile_k)
+    return next(
+        (step for step in range(tile_k + 1, deepest + 1) if deepest % step == depth_a % step == 0), tile_k
+    )
