@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 from tiling.arithmetic import ceil_div
-from tiling.problem import Problem
+from tiling.problem import Problem, ResultType
 from tiling.registry.fields import uint32
 
 #: Elements along M or N in one unit of a record.
@@ -68,6 +68,11 @@ def gemm_record(**values: int) -> GemmTunnerTiling:
 def k_unit(problem: Problem) -> int:
     """Elements along K in one unit of a record."""
     return K_UNIT_BYTES // problem.element_bytes
+
+
+def cube_bias_type(problem: Problem) -> ResultType:
+    """The type in which a bias reaches L1. The bias table takes no bf16, so the host casts that to fp32."""
+    return "fp32" if problem.bias_type == "bf16" else problem.bias_type
 
 
 class CoreShare(NamedTuple):

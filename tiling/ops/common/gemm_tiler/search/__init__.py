@@ -4,7 +4,7 @@ from itertools import chain
 
 from tiling.ops.common.gemm_tiler.record import GemmTunnerTiling, operand_passes
 from tiling.ops.common.gemm_tiler.search.cycles import cycles
-from tiling.ops.common.gemm_tiler.search.plan import Plan, UnitProblem, plan_of
+from tiling.ops.common.gemm_tiler.search.plan import GemmPlan, UnitProblem, plan_of
 from tiling.ops.common.gemm_tiler.search.resident import a_resident, b_resident, both_resident
 from tiling.ops.common.gemm_tiler.search.streamed import both_streamed
 from tiling.problem import Problem
@@ -13,7 +13,7 @@ from tiling.problem import Problem
 def searched_tiling(problem: Problem, cores: int, *, batched: bool = False) -> GemmTunnerTiling | None:
     """None if no candidate fits."""
     p = UnitProblem.of(problem, cores, batched)
-    best: Plan | None = None
+    best: GemmPlan | None = None
     fewest = 0
     for candidate in chain(both_resident(p), a_resident(p), b_resident(p), both_streamed(p)):
         if (plan := plan_of(candidate, p)) is None:
@@ -24,7 +24,7 @@ def searched_tiling(problem: Problem, cores: int, *, batched: bool = False) -> G
     return best.record() if best else None
 
 
-def _wins_tie(plan: Plan, best: Plan, p: UnitProblem) -> bool:
+def _wins_tie(plan: GemmPlan, best: GemmPlan, p: UnitProblem) -> bool:
     """A grid that mostly splits an operand's ragged rows wins outright. A full tie keeps the earlier plan."""
     m_cores, n_cores = plan.rows.cores, plan.columns.cores
     if p.trans_a and p.m_ragged and m_cores > n_cores > 1:
@@ -34,10 +34,11 @@ def _wins_tie(plan: Plan, best: Plan, p: UnitProblem) -> bool:
     return _tie_breaks(plan, p) < _tie_breaks(best, p)
 
 
-def _tie_breaks(plan: Plan, p: UnitProblem) -> tuple[int, ...]:
+def _tie_breaks(plan: GemmPlan, p: UnitProblem) -> tuple[int, ...]:
     c, rows, columns = plan.candidate, plan.rows, plan.columns
     passes_a, passes_b = operand_passes(
-        a_held=plan.a_resident, b_held=plan.b_resident, a_spans_k=c.depth_a >= p.k, b_spans_k=c.depth_b >= p.k,
+        a_held=plan.a_resident, b_held=plan.b_resident,
+        a_spans_k=c.depth_a >= p.k, b_spans_k=c.depth_b >= p.k,
         tile_rows=rows.units // c.tile_m, tile_columns=columns.units // c.tile_n,
     )  # fmt: skip
     loaded = rows.units * passes_a + columns.units * passes_b

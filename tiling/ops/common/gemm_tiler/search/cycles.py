@@ -2,7 +2,7 @@
 
 from tiling.arithmetic import ceil_div
 from tiling.ops.common.gemm_tiler.record import UNIT
-from tiling.ops.common.gemm_tiler.search.plan import Candidate, Plan, UnitProblem
+from tiling.ops.common.gemm_tiler.search.plan import Candidate, GemmPlan, UnitProblem
 
 _LOAD_LATENCY = 210
 _CYCLES_PER_REQUEST = 8
@@ -10,7 +10,7 @@ _L0_LATENCY = 26
 _CYCLES_PER_OUTPUT_FRACTAL = 8
 
 
-def cycles(plan: Plan, p: UnitProblem) -> int:
+def cycles(plan: GemmPlan, p: UnitProblem) -> int:
     one_pass = _pass_cycles(plan, p)
     if not p.batched:
         return one_pass
@@ -19,7 +19,7 @@ def cycles(plan: Plan, p: UnitProblem) -> int:
     return p.batch // plan.items.cores // c.tile_batch * (one_pass + _CYCLES_PER_OUTPUT_FRACTAL * outputs)
 
 
-def _pass_cycles(plan: Plan, p: UnitProblem) -> int:
+def _pass_cycles(plan: GemmPlan, p: UnitProblem) -> int:
     """One core's time for one batch item, or for those that it multiplies at once."""
     c = plan.candidate
     load_a, load_b, step = _load_a(plan, p), _load_b(plan, p), _step_cycles(c, p)
@@ -68,7 +68,7 @@ def _step_cycles(c: Candidate, p: UnitProblem) -> int:
     return max(multiply, c.tile_batch * copy_a, c.tile_batch * copy_b)
 
 
-def _load_a(plan: Plan, p: UnitProblem) -> int:
+def _load_a(plan: GemmPlan, p: UnitProblem) -> int:
     c = plan.candidate
     height = plan.panel_tiles_m * c.tile_m
     if p.trans_a:
@@ -76,7 +76,7 @@ def _load_a(plan: Plan, p: UnitProblem) -> int:
     return _load(UNIT * height, c.depth_a, p.k, c, p)
 
 
-def _load_b(plan: Plan, p: UnitProblem) -> int:
+def _load_b(plan: GemmPlan, p: UnitProblem) -> int:
     c = plan.candidate
     width = plan.panel_tiles_n * c.tile_n
     outer, inner, pitch = (width, c.depth_b, p.k) if p.trans_b else (c.depth_b, width, p.n)

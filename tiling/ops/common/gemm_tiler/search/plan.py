@@ -6,12 +6,14 @@ Sizes count a record's units, and room in a buffer counts fractals of 512 bytes.
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from simulator.ir.dtypes import ELEMENT_BYTES
 from tiling.arithmetic import ceil_div
 from tiling.ops.common.gemm_tiler.record import (
     UNIT,
     CoreShare,
     GemmTunnerTiling,
     core_share,
+    cube_bias_type,
     gemm_record,
     k_unit,
 )
@@ -23,6 +25,7 @@ L0C_FRACTALS = 128
 #: Units of bias in the bias table.
 BIAS_TABLE = 16
 
+_FRACTAL_BYTES = 512
 # A grid is dropped if its panels cover this many times the problem's rows or columns.
 _MOST_COVER = 1.35
 _MOST_COVER_RAGGED = 3
@@ -53,7 +56,7 @@ class UnitProblem:
     @classmethod
     def of(cls, problem: Problem, cores: int, batched: bool) -> "UnitProblem":
         unit = k_unit(problem)
-        bias = 1 / 16 if problem.dtype == "fp16" else 1 / 8  # bf16 takes its bias as fp32.
+        bias = UNIT * ELEMENT_BYTES[cube_bias_type(problem)] / _FRACTAL_BYTES
         return cls(
             m=ceil_div(problem.m, UNIT), n=ceil_div(problem.n, UNIT), k=ceil_div(problem.k, unit),
             batch=problem.batch, cores=cores, batched=batched,
@@ -94,7 +97,7 @@ class Candidate(NamedTuple):
     tile_batch: int = 1
 
 
-class Plan(NamedTuple):
+class GemmPlan(NamedTuple):
     """A candidate that fits, with its grid tidied and its buffers counted."""
 
     candidate: Candidate
@@ -139,7 +142,7 @@ def largest_share(units: int, cores: int) -> int:
     return max(ceil_div(units, cores), ceil_div(units, cores - 1) - 1)
 
 
-def plan_of(c: Candidate, p: UnitProblem) -> Plan | None:
+def plan_of(c: Candidate, p: UnitProblem) -> GemmPlan | None:
     """None if the candidate overflows a buffer or pads the problem too much."""
     if _overflows(c, p):
         return None
@@ -159,7 +162,7 @@ def plan_of(c: Candidate, p: UnitProblem) -> Plan | None:
     two_sums_fit = 2 * c.tile_batch * c.tile_m * c.tile_n <= L0C_FRACTALS
     two_biases_fit = not p.bias or 2 * c.tile_n <= BIAS_TABLE
     buffers_c = 2 if two_sums_fit and two_biases_fit else 1
-    return Plan(
+    return GemmPlan(
         c, items, rows, columns, tiles_m, tiles_n, a_resident, b_resident, buffers_a, buffers_b, buffers_c
     )
 
