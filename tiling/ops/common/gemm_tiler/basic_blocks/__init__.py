@@ -4,7 +4,6 @@ Each of a fixed list of seed tiles gets a grid of cores and panels in L1, and th
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from simulator.chips import Chip

@@ -1,4 +1,4 @@
-"""The tiler's method for small problems: list candidates in four families, and take the fewest cycles."""
+"""The tiler's method for small problems: list offers in four families, and take the fewest cycles."""
 
 from itertools import chain
 
@@ -11,12 +11,12 @@ from tiling.problem import Problem
 
 
 def searched_tiling(problem: Problem, cores: int, *, batched: bool = False) -> GemmTunnerTiling | None:
-    """None if no candidate fits."""
+    """None if no offer fits."""
     p = UnitProblem.of(problem, cores, batched)
     best: GemmPlan | None = None
     fewest = 0
-    for candidate in chain(both_resident(p), a_resident(p), b_resident(p), both_streamed(p)):
-        if (plan := plan_of(candidate, p)) is None:
+    for offer in chain(both_resident(p), a_resident(p), b_resident(p), both_streamed(p)):
+        if (plan := plan_of(offer, p)) is None:
             continue
         cost = cycles(plan, p)
         if best is None or cost < fewest or (cost == fewest and _wins_tie(plan, best, p)):
@@ -35,13 +35,13 @@ def _wins_tie(plan: GemmPlan, best: GemmPlan, p: UnitProblem) -> bool:
 
 
 def _tie_breaks(plan: GemmPlan, p: UnitProblem) -> tuple[int, ...]:
-    c, rows, columns = plan.candidate, plan.rows, plan.columns
+    o, rows, columns = plan.offer, plan.rows, plan.columns
     passes_a, passes_b = operand_passes(
         a_held=plan.a_resident, b_held=plan.b_resident,
-        a_spans_k=c.depth_a >= p.k, b_spans_k=c.depth_b >= p.k,
-        tile_rows=rows.units // c.tile_m, tile_columns=columns.units // c.tile_n,
+        a_spans_k=o.depth_a >= p.k, b_spans_k=o.depth_b >= p.k,
+        tile_rows=rows.units // o.tile_m, tile_columns=columns.units // o.tile_n,
     )  # fmt: skip
     loaded = rows.units * passes_a + columns.units * passes_b
-    l0c_used = c.tile_m * c.tile_n * plan.buffers_c
+    l0c_used = o.tile_m * o.tile_n * plan.buffers_c
     shared = columns.cores * rows.units + rows.cores * columns.units if p.bias or p.fp32 else 0
-    return c.tile_m * c.tile_n * c.tile_k, plan.items.units, loaded, -l0c_used, shared
+    return o.tile_m * o.tile_n * o.tile_k, plan.items.units, loaded, -l0c_used, shared

@@ -1,4 +1,4 @@
-"""What the search works with: a problem in units, a candidate, and the plan of a candidate that fits.
+"""What the search works with: a problem in units, an offer, and the plan of an offer that fits.
 
 Sizes count a record's units, and room in a buffer counts fractals of 512 bytes.
 """
@@ -80,7 +80,7 @@ class UnitProblem:
         return 8 if self.fp32 else 16
 
 
-class Candidate(NamedTuple):
+class Offer(NamedTuple):
     """A grid of cores, a tile in L0, and the two panels in L1."""
 
     batch_cores: int
@@ -98,9 +98,9 @@ class Candidate(NamedTuple):
 
 
 class GemmPlan(NamedTuple):
-    """A candidate that fits, with its grid tidied and its buffers counted."""
+    """An offer that fits, with its grid tidied and its buffers counted."""
 
-    candidate: Candidate
+    offer: Offer
     items: CoreShare
     rows: CoreShare
     columns: CoreShare
@@ -116,18 +116,18 @@ class GemmPlan(NamedTuple):
 
     @property
     def tile_rows(self) -> int:
-        return ceil_div(self.rows.units, self.candidate.tile_m)
+        return ceil_div(self.rows.units, self.offer.tile_m)
 
     @property
     def tile_columns(self) -> int:
-        return ceil_div(self.columns.units, self.candidate.tile_n)
+        return ceil_div(self.columns.units, self.offer.tile_n)
 
     def record(self) -> GemmTunnerTiling:
-        c = self.candidate
+        o = self.offer
         return gemm_record(
             batch_dim=self.items.cores, m_dim=self.rows.cores, n_dim=self.columns.cores,
-            batch_l0=c.tile_batch, m_l0=c.tile_m, n_l0=c.tile_n, k_l0=c.tile_k,
-            m_al1=self.panel_tiles_m, n_bl1=self.panel_tiles_n, k_al1=c.depth_a, k_bl1=c.depth_b,
+            batch_l0=o.tile_batch, m_l0=o.tile_m, n_l0=o.tile_n, k_l0=o.tile_k,
+            m_al1=self.panel_tiles_m, n_bl1=self.panel_tiles_n, k_al1=o.depth_a, k_bl1=o.depth_b,
             db_al1=self.buffers_a, db_bl1=self.buffers_b, db_l0c=self.buffers_c,
         )  # fmt: skip
 
@@ -142,35 +142,35 @@ def largest_share(units: int, cores: int) -> int:
     return max(ceil_div(units, cores), ceil_div(units, cores - 1) - 1)
 
 
-def plan_of(c: Candidate, p: UnitProblem) -> GemmPlan | None:
-    """None if the candidate overflows a buffer or pads the problem too much."""
-    if _overflows(c, p):
+def plan_of(o: Offer, p: UnitProblem) -> GemmPlan | None:
+    """None if the offer overflows a buffer or pads the problem too much."""
+    if _overflows(o, p):
         return None
-    rows, columns = core_share(p.m, c.m_cores, c.panel_m), core_share(p.n, c.n_cores, c.panel_n)
-    cover_m = rows.cores * rows.panels * c.panel_m / p.m
-    cover_n = columns.cores * columns.panels * c.panel_n / p.n
+    rows, columns = core_share(p.m, o.m_cores, o.panel_m), core_share(p.n, o.n_cores, o.panel_n)
+    cover_m = rows.cores * rows.panels * o.panel_m / p.m
+    cover_n = columns.cores * columns.panels * o.panel_n / p.n
     if max(cover_m, cover_n) >= (_MOST_COVER_RAGGED if p.ragged else _MOST_COVER):
         return None
 
-    items = core_share(p.batch, c.batch_cores, 1)
-    tiles_m, tiles_n = ceil_div(c.panel_m, c.tile_m), ceil_div(c.panel_n, c.tile_n)
-    room_a, room_b = tiles_m * c.tile_m * c.depth_a, tiles_n * c.tile_n * (c.depth_b + p.bias)
-    a_resident = rows.panels == 1 and c.depth_a >= p.k
-    b_resident = columns.panels == 1 and c.depth_b >= p.k
+    items = core_share(p.batch, o.batch_cores, 1)
+    tiles_m, tiles_n = ceil_div(o.panel_m, o.tile_m), ceil_div(o.panel_n, o.tile_n)
+    room_a, room_b = tiles_m * o.tile_m * o.depth_a, tiles_n * o.tile_n * (o.depth_b + p.bias)
+    a_resident = rows.panels == 1 and o.depth_a >= p.k
+    b_resident = columns.panels == 1 and o.depth_b >= p.k
     buffers_a = 2 if not a_resident and 2 * room_a + room_b <= L1_FRACTALS else 1
     buffers_b = 2 if not b_resident and buffers_a * room_a + 2 * room_b <= L1_FRACTALS else 1
-    two_sums_fit = 2 * c.tile_batch * c.tile_m * c.tile_n <= L0C_FRACTALS
-    two_biases_fit = not p.bias or 2 * c.tile_n <= BIAS_TABLE
+    two_sums_fit = 2 * o.tile_batch * o.tile_m * o.tile_n <= L0C_FRACTALS
+    two_biases_fit = not p.bias or 2 * o.tile_n <= BIAS_TABLE
     buffers_c = 2 if two_sums_fit and two_biases_fit else 1
     return GemmPlan(
-        c, items, rows, columns, tiles_m, tiles_n, a_resident, b_resident, buffers_a, buffers_b, buffers_c
+        o, items, rows, columns, tiles_m, tiles_n, a_resident, b_resident, buffers_a, buffers_b, buffers_c
     )
 
 
-def _overflows(c: Candidate, p: UnitProblem) -> bool:
+def _overflows(o: Offer, p: UnitProblem) -> bool:
     return (
-        c.panel_m * c.depth_a + c.panel_n * (c.depth_b + p.bias) > L1_FRACTALS
-        or c.tile_k * max(c.tile_m, c.tile_n) > p.l0_fractals
-        or c.tile_m * c.tile_n > L0C_FRACTALS
-        or (p.bias > 0 and c.tile_n > BIAS_TABLE)
+        o.panel_m * o.depth_a + o.panel_n * (o.depth_b + p.bias) > L1_FRACTALS
+        or o.tile_k * max(o.tile_m, o.tile_n) > p.l0_fractals
+        or o.tile_m * o.tile_n > L0C_FRACTALS
+        or (p.bias > 0 and o.tile_n > BIAS_TABLE)
     )

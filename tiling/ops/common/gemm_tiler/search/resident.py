@@ -1,4 +1,4 @@
-"""The three families of candidates that keep a core's share of an operand, or of both, in L1."""
+"""The three families of offers that keep a core's share of an operand, or of both, in L1."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ from tiling.ops.common.gemm_tiler.divisors import largest_divisor
 from tiling.ops.common.gemm_tiler.search.plan import (
     L0C_FRACTALS,
     L1_FRACTALS,
-    Candidate,
+    Offer,
     UnitProblem,
     batch_splits,
     largest_share,
@@ -19,7 +19,7 @@ _FEWEST_CORES = 16
 _TILE_M, _TILE_N = 8, 16
 
 
-def both_resident(p: UnitProblem) -> Iterator[Candidate]:
+def both_resident(p: UnitProblem) -> Iterator[Offer]:
     if not (p.bias or p.batched or p.fp32):
         return
     for batch_cores, cores in batch_splits(p):
@@ -35,13 +35,13 @@ def both_resident(p: UnitProblem) -> Iterator[Candidate]:
                 tile_batch = 1
                 if (tile_m, tile_n, tile_k) == (rows, columns, p.k):
                     tile_batch = _items_at_once(ceil_div(p.batch, batch_cores), rows, columns, p)
-                yield Candidate(
+                yield Offer(
                     batch_cores, m_cores, n_cores, tile_m, tile_n, tile_k, rows, columns, p.k, p.k, tile_batch
                 )
 
 
-def a_resident(p: UnitProblem) -> Iterator[Candidate]:
-    previous_depth = 1  # The vendor tests the room for B with the depth of the candidate before.
+def a_resident(p: UnitProblem) -> Iterator[Offer]:
+    previous_depth = 1  # The vendor tests the room for B with the depth of the offer before.
     for batch_cores, cores in batch_splits(p):
         for m_cores in range(1, (min(cores, p.m) if p.m > _TILE_M else 1) + 1):
             if p.trans_a and (p.bias or p.fp32) and _cuts_lines(p.m, m_cores, p):
@@ -57,13 +57,13 @@ def a_resident(p: UnitProblem) -> Iterator[Candidate]:
                 whole_lines = p.trans_b and _steps_in_lines(tile_k, p) and (p.line + p.bias) * tile_n <= room
                 depth_b = p.line if whole_lines else tile_k
                 if 2 * (previous_depth + p.bias) * tile_n <= room:
-                    yield Candidate(
+                    yield Offer(
                         batch_cores, m_cores, n_cores, tile_m, tile_n, tile_k, rows, tile_n, p.k, depth_b
                     )
                 previous_depth = depth_b
 
 
-def b_resident(p: UnitProblem) -> Iterator[Candidate]:
+def b_resident(p: UnitProblem) -> Iterator[Offer]:
     for batch_cores, cores in batch_splits(p):
         for n_cores in range(1, (min(cores, p.n) if p.n > p.line else 1) + 1):
             if not p.trans_b and (p.bias or p.fp32) and _cuts_lines(p.n, n_cores, p):
@@ -86,7 +86,7 @@ def b_resident(p: UnitProblem) -> Iterator[Candidate]:
                     elif depth_a == p.k:
                         panel_m = tall
                 if 2 * panel_m * depth_a <= room:
-                    yield Candidate(
+                    yield Offer(
                         batch_cores, m_cores, n_cores, tile_m, tile_n, tile_k, panel_m, columns, depth_a, p.k
                     )
 

@@ -1,4 +1,4 @@
-"""The family of candidates that stream both operands through L1: one for each split of the batch and of N."""
+"""The family of offers that stream both operands through L1: one for each split of the batch and of N."""
 
 from collections.abc import Iterator
 
@@ -6,21 +6,21 @@ from tiling.arithmetic import ceil_div, round_down, round_up
 from tiling.ops.common.gemm_tiler.divisors import largest_divisor
 from tiling.ops.common.gemm_tiler.search.plan import (
     L1_FRACTALS,
-    Candidate,
+    Offer,
     UnitProblem,
     batch_splits,
     largest_share,
 )
 
 
-def both_streamed(p: UnitProblem) -> Iterator[Candidate]:
+def both_streamed(p: UnitProblem) -> Iterator[Offer]:
     for batch_cores, cores in batch_splits(p):
         for n_cores in range(1, min(cores, p.n) + 1):
-            if candidate := _candidate(batch_cores, _m_cores(cores // n_cores, p), n_cores, p):
-                yield candidate
+            if offer := _offer(batch_cores, _m_cores(cores // n_cores, p), n_cores, p):
+                yield offer
 
 
-def _candidate(batch_cores: int, m_cores: int, n_cores: int, p: UnitProblem) -> Candidate | None:
+def _offer(batch_cores: int, m_cores: int, n_cores: int, p: UnitProblem) -> Offer | None:
     # The rows of a narrow B are short and adjacent, so a whole panel loads as one run of bytes.
     narrow = not p.trans_b and n_cores == 1 and 2 <= p.n <= 8
     tile_m, tile_n = _tile_m(m_cores, p), (p.n if narrow else _tile_n(n_cores, p))
@@ -43,7 +43,7 @@ def _candidate(batch_cores: int, m_cores: int, n_cores: int, p: UnitProblem) -> 
     tile_k = _deeper_step(tile_k, max(tile_m, tile_n), depth_a, p)
     depth_b = max(depth_b, tile_k)
     tile_k = largest_divisor(depth_b, tile_k)
-    return Candidate(batch_cores, m_cores, n_cores, tile_m, tile_n, tile_k, panel_m, tile_n, depth_a, depth_b)
+    return Offer(batch_cores, m_cores, n_cores, tile_m, tile_n, tile_k, panel_m, tile_n, depth_a, depth_b)
 
 
 def _m_cores(available: int, p: UnitProblem) -> int:
