@@ -2,7 +2,7 @@
 
 from tiling.arithmetic import ceil_div
 from tiling.ops.common.gemm_tiler.record import UNIT
-from tiling.ops.common.gemm_tiler.search.plan import Offer, GemmPlan, UnitProblem
+from tiling.ops.common.gemm_tiler.search.plan import GemmPlan, Offer, UnitProblem
 
 _LOAD_LATENCY = 210
 _CYCLES_PER_REQUEST = 8
