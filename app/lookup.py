@@ -10,7 +10,6 @@ from pydantic import BaseModel, Field
 from app.store import Entry, Store
 from app.store.ranking import ranked
 from simulator.errors import LimitError, TilewrightError
-from tiling.banks.keys import GemmKey
 from tiling.registry import create_tiling, get_op
 from tiling.registry.fields import to_json
 from tiling.search.results import Origin
@@ -62,8 +61,8 @@ def look_up(store: Store, shape: Shape, run: Callable[..., Lookup], *, any_relea
 
 def _bank_records(store: Store, shape: Shape) -> list[Entry]:
     """An imported record is filed under the largest problem of its key, and serves all the others too."""
-    key = get_op(shape.op).bank_key(shape.problem)
-    largest = key.problem() if isinstance(key, GemmKey) else None
+    codec = get_op(shape.op).delivery.codec
+    largest = codec.problem(codec.key(shape.problem)) if codec else None
     entries = store.entries_for(shape.op, shape.target.chip.name, largest) if largest else []
     return [entry for entry in ranked(entries, shape.target.cann, shape.target.cache) if entry.bank_key]
 

@@ -6,9 +6,9 @@ from pydantic import ValidationError
 
 from app.store import Store
 from app.store.entries import Fact
-from tiling.banks.keys import GemmKey
+from tiling.banks.records import codec_of
 from tiling.errors import InputError
-from tiling.problem import DEFAULT_CANN, Target
+from tiling.problem import DEFAULT_CANN, Problem, Target
 from tiling.registry import canonical_name, create_tiling, resolve_tiling, tunable_ops
 from tiling.registry.fields import to_json
 from tiling.search import Settings
@@ -18,18 +18,21 @@ def admitted(fact: Fact, store: Store) -> Fact:
     """The fact with canonical names and a whole, legal tiling. Raises the reason if it cannot have them."""
     name, target = canonical_name(fact.op), Target(store.chip(fact.chip), fact.cann or DEFAULT_CANN)
     changes = {"op": name, "chip": target.chip.name, **_provenance(fact)}
-    if fact.bank_key is not None:
-        changes["bank_key"] = GemmKey.from_json(fact.bank_key).to_json()
+    served: Problem | None = fact.problem
+    if fact.bank_key is not None and (codec := codec_of(name)):
+        key = codec.parse(fact.bank_key)
+        changes["bank_key"], served = key.to_json(), codec.problem(key)
     if fact.settings is not None:
         changes["settings"] = _settings(fact.settings)
     op = next((op for op in tunable_ops() if op.name == name), None)
-    if op is None:
+    # A record acts on what its key says, whichever problem it is listed under.
+    if op is None or served is None or (fact.bank_key and op.cannot_run(served, target)):
         return fact.model_copy(update=changes | {"tiling": to_json(create_tiling(name, fact.tiling))})
-    tiling = resolve_tiling(op, fact.tiling, fact.problem, target)
+    tiling = resolve_tiling(op, fact.tiling, served, target)
     # That an illegal tiling went wrong on a device is still worth knowing.
     if changes["outcome"] in (None, "ok"):
         check = op.check_record if fact.bank_key else op.check
-        if broken := [found.message for found in check(tiling, fact.problem, target) if found.hard]:
+        if broken := [found.message for found in check(tiling, served, target) if found.hard]:
             raise InputError(f"illegal tiling: {'; '.join(broken)}")
     is_default = fact.is_default or not fact.tiling
     return fact.model_copy(update=changes | {"tiling": to_json(tiling), "is_default": is_default})

@@ -9,7 +9,7 @@ from app.store import Entry, EntryFilter, Store
 from app.store.entries import Fact
 from app.store.ranking import baseline_us, current, ranked, with_measurements
 from tiling.banks import Bank, Record
-from tiling.banks.keys import GemmKey
+from tiling.banks.records import codec_of
 from tiling.deliver import Export, plan_export
 from tiling.problem import DEFAULT_CANN, CannRelease
 from tiling.registry import tunable_ops
@@ -119,8 +119,8 @@ def _carried_banks(entries: Sequence[Entry], store: Store) -> list[Bank]:
     """The records of op types that cannot be tuned go out as they came in."""
     banks: dict[tuple[str, str], Bank] = {}
     for entry in entries:
-        if entry.bank_key:
+        if entry.bank_key and (codec := codec_of(entry.op)):
             chip = store.chip(entry.chip)
             bank = banks.setdefault((entry.chip, entry.op), Bank(chip.soc, chip.cube_cores, entry.op, []))
-            bank.records.append(Record.build(entry.op, GemmKey.from_json(entry.bank_key), entry.tiling))
+            bank.records.append(Record.build(entry.op, codec.parse(entry.bank_key), entry.tiling))
     return list(banks.values())

@@ -17,9 +17,9 @@ from simulator.errors import LimitError, TilewrightError
 from tiling.banks import Bank, Record, bank_files, parse_bank
 from tiling.banks.bank import NAME_FORM
 from tiling.banks.reading import MAX_BANK_BYTES
+from tiling.banks.records import codec_of
 from tiling.deliver.outputs import RESULTS_FILE
 from tiling.errors import InputError
-from tiling.problem import Problem
 from tiling.registry.fields import to_json
 from tiling.search.results import TuneResult
 from tiling.workloads.workload import Skipped
@@ -108,13 +108,10 @@ def _from_record(record: Record, bank: Bank, store: Store, chip_name: str | None
         raise InputError(f"the bank is for {bank.cores} cores, and {chip.name} has {chip.cube_cores}")
     if chip_name and store.chip(chip_name).name != chip.name:
         raise InputError(f"the bank is for {chip.name}, not {chip_name}")
-    if key is None:
-        raise InputError(f"op type {record.op[:40]!r} is not registered")
-    problem = record.problem()
-    if record.op_type is None:
-        # Only the key says all about such a record; the problem just files it.
-        layout = {"trans_a": key.trans_a_flag, "trans_b": key.trans_b_flag, "bias": key.bias_flag}
-        problem = Problem(m=key.m, n=key.n, k=key.k, dtype="int8", format_b=key.weight_format, **layout)
+    codec = codec_of(record.op)
+    if key is None or codec is None:
+        raise InputError(f"op type {record.op[:40]!r} is not registered with a bank")
+    problem = codec.filed_under(key)
     if problem is None:
         raise InputError(f"{record}: its key matches no problem that Tilewright models")
     return Fact(

@@ -2,15 +2,18 @@
 
 import hashlib
 import json
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from pydantic import BaseModel, Field
 
 from simulator.timing import CacheState
-from tiling.problem import PLAIN_MEMBERS, CannRelease, Problem
+from tiling.banks.records import codec_of, shared_key
+from tiling.problem import PLAIN_MEMBERS, CannRelease, DType, Problem
+from tiling.registry.delivery import BankKey
 from tiling.search.results import Origin, Outcome, TuneResult, Verdict
 
 Time = Annotated[float, Field(gt=0, le=1e15, allow_inf_nan=False)]
@@ -93,18 +96,38 @@ def subject(op: str, chip: str, problem: Problem) -> str:
     return f"{op} {chip} {problem.identity}"
 
 
+def key_columns(op: str, problem: Problem, bank_key: Mapping[str, Any] | None) -> dict[str, Any]:
+    """What finds an entry by its bank key, and an imported record by any size and type that it serves."""
+    columns: dict[str, Any] = dict.fromkeys(("dtypes", "least_m", "least_n", "least_k"))
+    codec = codec_of(op)
+    if codec and bank_key and (served := codec.problem(key := codec.parse(bank_key))):
+        twins = (served.model_copy(update={"dtype": dtype}) for dtype in get_args(DType))
+        columns["dtypes"] = " ".join(
+            twin.dtype
+            for twin in twins
+            if twin.element_bytes == served.element_bytes and key in codec.forms(twin).values()
+        )
+        columns |= {f"least_{name}": sizes[0] for name, sizes in zip("mnk", codec.sizes(served), strict=True)}
+    return columns | {"key_id": key_id(shared_key(op, problem, bank_key))}
+
+
+def key_id(key: BankKey | Problem) -> int:
+    return zlib.crc32(key.identity.encode()) if isinstance(key, Problem) else key.id
+
+
 def to_row(fact: Fact, search: str | None, now: datetime) -> dict[str, Any]:
     row = fact.model_dump(include=_FACT_FIELDS)
     digest = hashlib.sha256(json.dumps(row, sort_keys=True).encode()).hexdigest()[:32]
-    row.update(row.pop("problem"))
+    problem = row.pop("problem")
+    row |= {name: problem.pop(name) for name in PLAIN_MEMBERS} | {"further": problem or None}
+    row |= key_columns(fact.op, fact.problem, fact.bank_key)
     key = subject(fact.op, fact.chip, fact.problem)
     return row | {"digest": digest, "subject": key, "search": search, "created_at": now}
 
 
 def from_row(row: Mapping[str, Any], *, stale: bool) -> Entry:
-    problem = {name: row[name] for name in _PROBLEM_FIELDS}
+    problem = {name: row[name] for name in PLAIN_MEMBERS} | (row["further"] or {})
     return Entry.model_validate({**row, "problem": problem, "stale": stale})
 
 
 _FACT_FIELDS = set(Fact.model_fields)
-_PROBLEM_FIELDS = PLAIN_MEMBERS

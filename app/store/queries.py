@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from app.store.entries import Label
 from app.store.tables import entries
-from tiling.problem import CannRelease, Dimension, DType, Problem, WeightFormat
+from tiling.problem import PLAIN_MEMBERS, CannRelease, Dimension, DType, Problem, ResultType, WeightFormat
 from tiling.search.results import Origin, Verdict
 
 #: A neighbour differs by at most this factor in each of M, N and K.
@@ -18,7 +18,7 @@ OF_SUBJECT = sa.select(entries).where(entries.c.subject == sa.bindparam("subject
 
 
 class EntryFilter(BaseModel):
-    """Entries match if they equal every member that is given."""
+    """Entries match in every member that is given. An imported record has all the sizes under its key."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -32,6 +32,9 @@ class EntryFilter(BaseModel):
     trans_b: bool | None = None
     format_b: WeightFormat | None = None
     bias: bool | None = None
+    batch: Dimension | None = None
+    out_dtype: ResultType | None = None
+    groups: Dimension | None = None
     cann: CannRelease | None = None
     origin: Origin | None = None
     verdict: Verdict | None = None
@@ -40,7 +43,7 @@ class EntryFilter(BaseModel):
 
 def matching(wanted: EntryFilter, version: str, fingerprints: Collection[str]) -> list[Any]:
     given = wanted.model_dump(include=set(EntryFilter.model_fields) - {"stale"}, exclude_none=True)
-    conditions = [entries.c[name] == value for name, value in given.items()]
+    conditions = [_has(name, value) for name, value in given.items()]
     if wanted.stale is not None:
         current = (entries.c.simulator_version == version) & entries.c.chip_fingerprint.in_(fingerprints)
         stale = (entries.c.origin == "simulated") & ~current
@@ -48,12 +51,32 @@ def matching(wanted: EntryFilter, version: str, fingerprints: Collection[str]) -
     return conditions
 
 
+def _has(name: str, value: Any) -> Any:
+    column, further = entries.c.get(name), entries.c.further[name]
+    if name in ("m", "n", "k"):
+        return (column == value) | sa.literal(value).between(entries.c[f"least_{name}"], entries.c[name])
+    if name == "dtype":
+        return (column == value) | entries.c.dtypes.contains(value)
+    if name == "out_dtype":
+        usual = sa.case((entries.c.dtype == "int8", "fp16"), else_=entries.c.dtype)
+        return sa.func.coalesce(further.as_string(), usual) == value
+    if name in ("batch", "groups"):
+        return sa.func.coalesce(further.as_integer(), Problem.model_fields[name].default or 0) == value
+    return column == value
+
+
 def neighbours(op: str, chip: str, problem: Problem, limit: int) -> Any:
     """The closest problems of the same type and layout that have a tiling other than the default."""
     sizes = problem.model_dump(include={"m", "n", "k"})
-    kind = problem.model_dump(exclude=set(sizes)) | {"op": op, "chip": chip, "is_default": False}
+    kind = problem.model_dump(include=set(PLAIN_MEMBERS) - set(sizes)) | {
+        "op": op,
+        "chip": chip,
+        "is_default": False,
+    }
     distance: Any = sa.literal(1.0, sa.Double)
     conditions = [entries.c[name] == value for name, value in kind.items()]
+    # A subject ends with every member but the sizes.
+    conditions.append(entries.c.subject.endswith(" " + problem.identity.split(" ", 3)[3], autoescape=True))
     for name, size in sizes.items():
         largest = sa.literal(size * NEAR_FACTOR, sa.BigInteger)
         conditions.append(entries.c[name].between(-(-size // NEAR_FACTOR), largest))

@@ -37,6 +37,8 @@ entries = sa.Table(
     sa.Column("trans_b", sa.Boolean, nullable=False),
     sa.Column("format_b", sa.Text, nullable=False),
     sa.Column("bias", sa.Boolean, nullable=False),
+    # The problem's other members, where any is not at its default.
+    sa.Column("further", sa.JSON(none_as_null=True)),
     sa.Column("tiling", sa.JSON, nullable=False),
     sa.Column("time_us", sa.Double),
     sa.Column("origin", sa.Text, nullable=False),
@@ -53,8 +55,42 @@ entries = sa.Table(
     sa.Column("source", sa.Text, nullable=False),
     sa.Column("bank_key", sa.JSON(none_as_null=True)),
     sa.Column("search", sa.Text),
+    sa.Column("checked", sa.Boolean, nullable=False, server_default=sa.false()),
+    # Equal for entries under one bank key. Other keys can have the same, as it is a hash.
+    sa.Column("key_id", sa.BigInteger),
+    # For an imported record: the types and the smallest sizes that its key covers.
+    sa.Column("dtypes", sa.Text),
+    sa.Column("least_m", sa.Integer),
+    sa.Column("least_n", sa.Integer),
+    sa.Column("least_k", sa.Integer),
     sa.Column("created_at", UtcTime, nullable=False),
     sa.Index("ix_entries_size", "chip", "op", "m", "n", "k"),
+    sa.Index("ix_entries_key", "chip", "op", "key_id"),
+)
+
+#: What profiles and models showed of calls. Rows are only ever added.
+observations = sa.Table(
+    "observations",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("chip", sa.Text, nullable=False),
+    sa.Column("op", sa.Text, nullable=False),
+    sa.Column("key_id", sa.BigInteger, nullable=False),
+    sa.Column("observation", sa.JSON, nullable=False),
+    sa.Index("ix_observations_key", "chip", "op", "key_id"),
+)
+
+#: A cache of what the gate decided. A row holds until the rules change or its key has more evidence.
+rulings = sa.Table(
+    "rulings",
+    metadata,
+    sa.Column("chip", sa.Text, primary_key=True),
+    sa.Column("op", sa.Text, primary_key=True),
+    sa.Column("policy", sa.Text, primary_key=True),
+    sa.Column("key_id", sa.BigInteger, primary_key=True),
+    sa.Column("rules", sa.Text, nullable=False),
+    sa.Column("evidence", sa.Integer, nullable=False),
+    sa.Column("ruling", sa.Text, nullable=False),
 )
 
 #: Finished tasks of `tune` and of jobs. A task whose key is here is never run again.

@@ -65,8 +65,15 @@ class Bank:
         return (self.soc, self.cores) == (chip.soc, chip.cube_cores)
 
     def record_for(self, op: str, problem: Problem) -> Record | None:
+        """The record under any form of the problem's key."""
         op_type = get_op(op)
-        return self.by_identity.get((op_type.name, op_type.bank_key(problem)))
+        codec = op_type.delivery.codec
+        records = (
+            (self.by_identity.get((op_type.name, key)) for key in codec.forms(problem).values())
+            if codec
+            else ()
+        )
+        return next(filter(None, records), None)
 
     @cached_property
     def by_identity(self) -> dict[Hashable, Record]:

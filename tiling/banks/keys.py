@@ -57,19 +57,6 @@ class GemmKey(NamedTuple):
     reserved_params6: int = 0
 
     @classmethod
-    def of(cls, problem: Problem) -> "GemmKey":
-        extents = problem.m, problem.n, problem.k
-        m, n, k = map(round_up, extents, _units(problem.dtype))
-        dtype = DTYPE_CODES[problem.dtype]
-        return cls(
-            m=m, k=k, n=n,
-            a_dtype=dtype, b_dtype=dtype, out_dtype=DTYPE_CODES[problem.output_type],
-            b_format=_FORMAT_CODES[problem.format_b],
-            trans_a_flag=problem.trans_a, trans_b_flag=problem.trans_b, bias_flag=problem.bias,
-            m_align_flag=m == problem.m, k_align_flag=k == problem.k, n_align_flag=n == problem.n,
-        )  # fmt: skip
-
-    @classmethod
     def from_json(cls, members: Mapping[str, Any]) -> "GemmKey":
         """As strict as CANN's loader: every field must be there, and a flag must be true or false."""
         if missing := [name for name in cls._fields if name not in members]:
@@ -79,6 +66,9 @@ class GemmKey(NamedTuple):
                 wanted = {"f": "a number", "?": "true or false"}.get(code, "an integer in its C type's range")
                 raise InputError(f"info_dict.{name} must be {wanted}, not {reprlib.repr(members[name])}")
         return cls(*(members[name] for name in cls._fields))
+
+    def __str__(self) -> str:
+        return f"{self.m}x{self.n}x{self.k}"
 
     def to_json(self) -> dict[str, Any]:
         return dict(sorted(self._asdict().items()))
@@ -91,37 +81,21 @@ class GemmKey(NamedTuple):
     def weight_format(self) -> WeightFormat:
         return "NZ" if self.b_format == _FORMAT_CODES["NZ"] else "ND"
 
-    def problem(self) -> Problem | None:
-        """The largest problem with this key (fp16 stands for bf16 too), or None if we can describe none."""
-        dtype: DType = "fp32" if self.a_dtype == DTYPE_CODES["fp32"] else "fp16"
-        m, n, k = (
-            self.m - (not self.m_align_flag),
-            self.n - (not self.n_align_flag),
-            self.k - (not self.k_align_flag),
-        )
-        if min(m, n, k) < 1 or max(m, n, k) > MAX_DIMENSION:
-            return None
-        problem = Problem(
-            m=m, n=n, k=k, dtype=dtype, format_b=self.weight_format,
-            trans_a=self.trans_a_flag, trans_b=self.trans_b_flag, bias=self.bias_flag,
-        )  # fmt: skip
-        return problem if GemmKey.of(problem) == self else None
-
-    def unrounded(self) -> list[str]:
-        """Sizes that the runtime's rounding never produces, so that the key cannot match."""
-        units = _units("fp32" if self.a_dtype == DTYPE_CODES["fp32"] else "fp16")
-        return [
-            f"{name} = {size} is not a positive multiple of {unit}"
-            for name, size, unit in zip("mnk", (self.m, self.n, self.k), units, strict=True)
-            if size < 1 or size % unit
-        ]
-
 
 class GemmCodec(KeyCodec[GemmKey]):
     """The usual way to fill a `GemmKey`. An op type overrides what its own caller does otherwise."""
 
     def key(self, problem: Problem) -> GemmKey:
-        return GemmKey.of(problem)
+        extents = problem.m, problem.n, problem.k
+        m, n, k = map(round_up, extents, _units(problem.dtype))
+        dtype = DTYPE_CODES[problem.dtype]
+        return GemmKey(
+            m=m, k=k, n=n,
+            a_dtype=dtype, b_dtype=dtype, out_dtype=DTYPE_CODES[problem.output_type],
+            b_format=_FORMAT_CODES[problem.format_b],
+            trans_a_flag=problem.trans_a, trans_b_flag=problem.trans_b, bias_flag=problem.bias,
+            m_align_flag=m == problem.m, k_align_flag=k == problem.k, n_align_flag=n == problem.n,
+        )  # fmt: skip
 
     def parse(self, info_dict: Mapping[str, Any]) -> GemmKey:
         return GemmKey.from_json(info_dict)
@@ -134,10 +108,19 @@ class GemmCodec(KeyCodec[GemmKey]):
         )
         if min(m, n, k) < 1 or max(m, n, k) > MAX_DIMENSION:
             return None
-        layout = {"trans_a": key.trans_a_flag, "trans_b": key.trans_b_flag, "format_b": key.weight_format}
-        plain = {"m": m, "n": n, "k": k, "bias": key.bias_flag, **layout}
+        plain = {"m": m, "n": n, "k": k, **_layout(key)}
         candidates = (Problem.model_validate(plain | types) for types in self.types())
         return next((problem for problem in candidates if key in self.forms(problem).values()), None)
+
+    def filed_under(self, key: GemmKey) -> Problem | None:
+        """The vendor's int8 banks hold formats that no problem describes. Their sizes file them."""
+        problem = self.problem(key)
+        if problem is None and key.a_dtype == DTYPE_CODES["int8"]:
+            return Problem(m=key.m, n=key.n, k=key.k, dtype="int8", **_layout(key))
+        return problem
+
+    def sizes(self, problem: Problem) -> list[range]:
+        return sizes_under_key(problem)
 
     def types(self) -> list[dict[str, Any]]:
         """Each choice of a problem's types and scales that its keys can tell apart."""
@@ -146,13 +129,19 @@ class GemmCodec(KeyCodec[GemmKey]):
     def describe(self, problem: Problem) -> str:
         """Such as `(1..15)x4096x4096 fp16/bf16 NT`."""
         extents = (
-            f"({axis[0]}..{axis[-1]})" if len(axis) > 1 else str(axis[0]) for axis in sizes_under_key(problem)
+            f"({axis[0]}..{axis[-1]})" if len(axis) > 1 else str(axis[0]) for axis in self.sizes(problem)
         )
         _, dtype, rest = str(problem).split(" ", 2)
         return f"{'x'.join(extents)} {'fp16/bf16' if problem.element_bytes == 2 else dtype} {rest}"
 
     def faults(self, key: GemmKey) -> list[str]:
-        return key.unrounded()
+        dtypes: tuple[DType, ...] = ("fp32", "int8")
+        units = _units(next((dtype for dtype in dtypes if DTYPE_CODES[dtype] == key.a_dtype), "fp16"))
+        return [
+            f"{name} = {size} is not a positive multiple of {unit}"
+            for name, size, unit in zip("mnk", (key.m, key.n, key.k), units, strict=True)
+            if size < 1 or size % unit
+        ]
 
 
 def sizes_under_key(problem: Problem) -> list[range]:
@@ -165,18 +154,20 @@ def sizes_under_key(problem: Problem) -> list[range]:
 
 def bank_hash(packed: bytes) -> int:
     """CANN's chain of `hash_combine`. It ends on the first bytes again where the last ones were meant."""
-
-    def mix(state: int, word: int) -> int:
-        return (state ^ (word + 0x9E3779B9 + (state << 6) + (state >> 2))) & _MASK
-
-    words, left_over = divmod(len(packed), 4)
-    state, word = 271_828, 0
-    for word in struct.unpack_from(f"<{words}I", packed):
-        state = mix(state, word)
+    count, left_over = divmod(len(packed), 4)
+    words = struct.unpack_from(f"<{count}I", packed)
+    state, last = 271_828, words[-1] if words else 0
     for byte in reversed(packed[:left_over]):
-        word = (word << 8 | byte) & _MASK
-    state = mix(state, word) ^ len(packed)
+        last = (last << 8 | byte) & _MASK
+    for word in (*words, last):
+        state = (state ^ (word + 0x9E3779B9 + (state << 6) + (state >> 2))) & _MASK
+    state ^= len(packed)
     return state ^ (state >> 16)
+
+
+def _layout(key: GemmKey) -> dict[str, Any]:
+    transposes = {"trans_a": key.trans_a_flag, "trans_b": key.trans_b_flag}
+    return {**transposes, "format_b": key.weight_format, "bias": key.bias_flag}
 
 
 def _units(dtype: DType) -> tuple[int, int, int]:

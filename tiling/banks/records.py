@@ -3,14 +3,15 @@
 import json
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache, cached_property
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 
-from tiling.banks.keys import GemmKey, sizes_under_key
 from tiling.errors import InputError
 from tiling.problem import Problem
-from tiling.registry import op_names, tiling_class, tunable_ops
+from tiling.registry import get_op, tiling_class, tunable_ops
+from tiling.registry.delivery import BankKey, KeyCodec
 from tiling.registry.fields import field_list, from_json
 from tiling.registry.op_type import OpType
 
@@ -30,8 +31,8 @@ class Record:
     """A key and a tiling. `text` is the line as it was read, so that rewriting it loses nothing."""
 
     op: str
-    #: None for an op type that is not registered: such a record is only carried along.
-    key: GemmKey | None
+    #: None for an op type whose keys we cannot read: such a record is only carried along.
+    key: BankKey | None
     knowledge: dict[str, Any]
     stored_id: int
     text: str
@@ -45,57 +46,80 @@ class Record:
             members = _Line.model_validate_json(text)
         except ValidationError as error:
             raise InputError(_explain(error)) from None
-        key = GemmKey.from_json(members.info_dict) if members.op in op_names() else None
+        codec = codec_of(members.op)
+        key = codec.parse(members.info_dict) if codec else None
         identity = members.op, key or json.dumps(members.info_dict, sort_keys=True)
         return cls(members.op, key, members.knowledge, members.id, text, identity, line)
 
     @classmethod
-    def build(cls, op: str, key: GemmKey, knowledge: Mapping[str, Any]) -> "Record":
+    def build(cls, op: str, key: BankKey, knowledge: Mapping[str, Any]) -> "Record":
         """Laid out as the vendor's own lines are."""
-        ordered = {name: knowledge[name] for _, name in field_list(tiling_class(op))}
-        members = {"id": key.id, "info_dict": key.to_json(), "knowledge": ordered, "op": op, "version": 0}
-        return cls(op, key, ordered, key.id, json.dumps(members, separators=(",", ":")), (op, key))
+        ordered = _in_order(tiling_class(op), knowledge)
+        members: dict[str, Any] = {
+            "id": key.id,
+            "info_dict": key.to_json(),
+            "knowledge": ordered,
+            "op": op,
+            "version": 0,
+        }
+        return cls(op, key, ordered, members["id"], json.dumps(members, separators=(",", ":")), (op, key))
 
-    @property
+    @cached_property
     def slot(self) -> Hashable:
         """CANN keeps one record for each hash, whether or not the keys are equal."""
         return self.identity if self.key is None else (self.op, self.key.id)
 
     @property
     def op_type(self) -> OpType[Any] | None:
-        return next((op for op in tunable_ops() if op.name == self.op), None)
+        """None unless its keys can be read."""
+        return None if self.key is None else get_op(self.op)
 
     def problem(self) -> Problem | None:
-        """The largest problem that the record serves, if its op type is tunable. fp16 stands for bf16 too."""
-        return self.key.problem() if self.key and self.op_type else None
+        """The largest problem that the record serves, if we can describe one."""
+        codec = codec_of(self.op)
+        return codec.problem(self.key) if codec else None
 
     def tiling(self) -> Any:
         """Of a registered op type. Members that CANN ignores are ignored here too."""
         cls = tiling_class(self.op)
-        return from_json(
-            cls, {name: self.knowledge[name] for _, name in field_list(cls) if name in self.knowledge}
-        )
+        return from_json(cls, _in_order(cls, self.knowledge))
 
     def __str__(self) -> str:
-        if self.key is None:
+        codec, problem = codec_of(self.op), self.problem()
+        if self.key is None or codec is None:
             return f"{self.op[:40]!r} record with id {self.stored_id}"
-        problem = self.problem()
-        if problem is None:
-            return f"{self.op} {self.key.m}x{self.key.n}x{self.key.k} (key hash {self.key.id})"
-        return describe_key(problem)
+        return codec.describe(problem) if problem else f"{self.op} {self.key} (key hash {self.key.id})"
+
+
+def codec_of(op: str) -> KeyCodec[Any] | None:
+    """By a record's own spelling of its op type. None unless that is tunable and has a bank."""
+    return next((known.delivery.codec for known in tunable_ops() if known.name == op), None)
+
+
+def shared_key(op: str, problem: Problem, info_dict: Mapping[str, Any] | None = None) -> BankKey | Problem:
+    """Equal for all that one tiling serves. A record's own key, if given, outranks the problem."""
+    codec = codec_of(op)
+    if codec is None:
+        return problem
+    if info_dict is None:
+        key: BankKey = codec.key(problem)
+        return key
+    key = codec.parse(info_dict)
+    served = codec.problem(key)
+    return codec.key(served) if served else key
 
 
 def bank_text(records: Iterable[Record]) -> str:
     return "".join(f"{record.text}\n" for record in records)
 
 
-def describe_key(problem: Problem) -> str:
-    """Such as `(1..15)x4096x4096 fp16/bf16 NT`."""
-    extents = (
-        f"({axis[0]}..{axis[-1]})" if len(axis) > 1 else str(axis[0]) for axis in sizes_under_key(problem)
-    )
-    rest = str(problem).split(" ", 2)[2]
-    return f"{'x'.join(extents)} {'fp32' if problem.dtype == 'fp32' else 'fp16/bf16'} {rest}"
+def _in_order(cls: type, knowledge: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: knowledge[name] for name in _field_names(cls) if name in knowledge}
+
+
+@cache
+def _field_names(cls: type) -> list[str]:
+    return [name for _, name in field_list(cls)]
 
 
 def _explain(error: ValidationError) -> str:

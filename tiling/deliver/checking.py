@@ -13,7 +13,7 @@ from simulator.errors import TilewrightError
 from simulator.timing import CacheState
 from tiling.banks.bank import NAME_FORM, Bank, Finding
 from tiling.banks.reading import read_bank
-from tiling.banks.records import Record
+from tiling.banks.records import Record, codec_of
 from tiling.errors import InputError
 from tiling.problem import DEFAULT_CANN, CannRelease, Problem, Target
 from tiling.registry.fields import to_json
@@ -128,13 +128,14 @@ def _structure(record: Record, bank: Bank) -> Iterator[Finding]:
         yield _finding("warning", "op", f"a record of {record.op[:40]!r} in a bank of {bank.op}", record)
     if record.stored_id >= 2**32:
         yield _finding("warning", "id-range", f"id {record.stored_id} does not fit 32 bits", record)
-    if record.key is None:
+    codec = codec_of(record.op)
+    if record.key is None or codec is None:
         return
     if record.stored_id != record.key.id:
         message = f"id {record.stored_id} is not the key's hash, {record.key.id} (CANN recomputes it)"
         yield _finding("warning", "id", message, record)
-    if unrounded := record.key.unrounded():
-        yield _finding("warning", "dead-key", f"the key can never match: {', '.join(unrounded)}", record)
+    if faults := codec.faults(record.key):
+        yield _finding("warning", "dead-key", f"the key can never match: {', '.join(faults)}", record)
     try:
         if extra := record.knowledge.keys() - to_json(record.tiling()).keys():
             yield _finding("warning", "extra-fields", f"CANN ignores {sorted(extra)!r:.200}", record)

@@ -17,7 +17,7 @@ from tiling.problem import DEFAULT_CANN, CannRelease, Problem, Target
 from tiling.simulate.evaluate import Evaluator
 
 
-class Difference(BaseModel):
+class RecordChange(BaseModel):
     what: str
     op: str
     problem: Problem | None
@@ -26,9 +26,9 @@ class Difference(BaseModel):
 
 
 class BankDiff(BaseModel):
-    removed: list[Difference]
-    added: list[Difference]
-    changed: list[Difference]
+    removed: list[RecordChange]
+    added: list[RecordChange]
+    changed: list[RecordChange]
     same: int
 
 
@@ -64,7 +64,7 @@ def diff_banks(old: Bank, new: Bank) -> BankDiff:
         kind = diff.added if was is None else diff.removed if now is None else diff.changed
         pairs = {name: ((was or {}).get(name), (now or {}).get(name)) for name in (was or {}) | (now or {})}
         fields = {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
-        kind.append(Difference(what=str(record), op=record.op, problem=record.problem(), fields=fields))
+        kind.append(RecordChange(what=str(record), op=record.op, problem=record.problem(), fields=fields))
     return diff
 
 
@@ -148,7 +148,7 @@ def _settle(offers: list[_Offer], target: Target | None) -> tuple[Record, Confli
 
 def _standing(record: Record, target: Target | None) -> _Standing:
     key, op, problem = record.key, record.op_type, record.problem()
-    size = (-key.m * key.n * key.k, key) if key else ()
+    size = (-problem.flops if problem else 0, key) if key else ()
     standing = _Standing(False, size, math.inf, json.dumps(record.knowledge, sort_keys=True))
     try:
         tiling = record.tiling() if key else None

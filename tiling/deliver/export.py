@@ -9,10 +9,10 @@ from typing import Any, get_args
 from simulator.chips import Chip, get_chip
 from simulator.errors import TilewrightError
 from tiling.banks.bank import Bank
-from tiling.banks.keys import GemmKey
 from tiling.banks.records import Record
 from tiling.problem import CannRelease, Target
 from tiling.registry import create_tiling, get_op, tunable_ops
+from tiling.registry.delivery import BankKey
 from tiling.search.results import Candidate, TuneResult
 from tiling.search.totals import saved_us
 from tiling.simulate.evaluate import Evaluator
@@ -30,7 +30,7 @@ class Export:
     #: Records that a device has rejected, to be taken out of the banks at these relative paths.
     withdrawn: dict[Path, list[Record]] = field(default_factory=dict)
     #: The keys that were tuned and got no record. An older record under one of them is worth a word.
-    passed_over: dict[Path, set[GemmKey]] = field(default_factory=dict)
+    passed_over: dict[Path, set[BankKey]] = field(default_factory=dict)
     baseline: Bank | None = None
     #: Exported records whose gain is only simulated.
     simulated: int = 0
@@ -51,18 +51,21 @@ def plan_export(
         installed = baseline if baseline and baseline.is_for(chip) else None
         slots: dict[Hashable, Record] = {}
         # Of two keys with one hash, the one that saves more time gets the slot.
-        for key, members in sorted(keys.items(), key=lambda item: (-sum(map(saved_us, item[1])), item[0])):
-            if rejected := [Record.build(op, key, tiling) for m in members for tiling in _disproved(m)]:
+        for _, members in sorted(keys.items(), key=lambda item: (-sum(map(saved_us, item[1])), item[0])):
+            codec = get_op(op).delivery.codec
+            forms = dict.fromkeys(form for m in members for form in codec.forms(m.problem).values())
+            if rejected := [Record.build(op, f, t) for f in forms for m in members for t in _disproved(m)]:
                 export.withdrawn.setdefault(bank.relative_path, []).extend(rejected)
             best, refused = _choose(members, chip, installed)
-            record = Record.build(op, key, best.tiling) if best else None
-            if record and (holder := slots.setdefault(record.slot, record)) is not record:
-                refused = [collision(record, holder)]
-            elif best and record:
-                export.simulated += best.origin == "simulated"
-                export.notes += _release_notes(record, chip)
-            else:
-                export.passed_over.setdefault(bank.relative_path, set()).add(key)
+            for form in forms:
+                record = Record.build(op, form, best.tiling) if best else None
+                if record and (holder := slots.setdefault(record.slot, record)) is not record:
+                    refused = [collision(record, holder)]
+                elif best and record:
+                    export.simulated += best.origin == "simulated"
+                    export.notes += _release_notes(record, chip)
+                else:
+                    export.passed_over.setdefault(bank.relative_path, set()).add(form)
             export.refused += refused
         if slots:
             bank.records.extend(sorted(slots.values(), key=lambda record: record.key or ()))
@@ -85,12 +88,12 @@ def _release_notes(record: Record, chip: Chip) -> list[str]:
     return []
 
 
-def _by_key(results: Iterable[TuneResult]) -> dict[tuple[str, str], dict[GemmKey, list[TuneResult]]]:
+def _by_key(results: Iterable[TuneResult]) -> dict[tuple[str, str], dict[BankKey, list[TuneResult]]]:
     ops = {op.name: op for op in tunable_ops()}
-    banks: dict[tuple[str, str], dict[GemmKey, list[TuneResult]]] = defaultdict(lambda: defaultdict(list))
+    banks: dict[tuple[str, str], dict[BankKey, list[TuneResult]]] = defaultdict(lambda: defaultdict(list))
     for result in results:
         key = ops[result.op].bank_key(result.problem) if result.op in ops else None
-        if isinstance(key, GemmKey) and result.verdict != "unsupported":
+        if key is not None and result.verdict != "unsupported":
             banks[result.op, result.chip][key].append(result)
     return banks
 

@@ -7,6 +7,8 @@ from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from tiling.problem import Problem
 
+DeliveryKind = Literal["bank", "call_argument", "paste", "none"]
+
 
 class BankKey(Protocol):
     """What CANN looks a call up by. Keys of one op type can be sorted."""
@@ -29,7 +31,7 @@ class KeyCodec(ABC, Generic[K]):
 
     @abstractmethod
     def key(self, problem: Problem) -> K:
-        """Problems with equal keys share one record, and so one tiling."""
+        """Problems with equal keys share one tiling. Those that share any form must have equal keys."""
 
     @abstractmethod
     def parse(self, info_dict: Mapping[str, Any]) -> K:
@@ -42,6 +44,14 @@ class KeyCodec(ABC, Generic[K]):
     def forms(self, problem: Problem) -> dict[str, K]:
         """By a short name, each key that the runtime may ask for. Where that is in doubt, all are written."""
         return {"usual": self.key(problem)}
+
+    def filed_under(self, key: K) -> Problem | None:
+        """The problem that the registry lists an imported record under. With none, it is not imported."""
+        return self.problem(key)
+
+    def sizes(self, problem: Problem) -> list[range]:
+        """The values of M, of N and of K that share this problem's key."""
+        return [range(size, size + 1) for size in (problem.m, problem.n, problem.k)]
 
     def describe(self, problem: Problem) -> str:
         """All the problems under this one's key, in a few words."""
@@ -56,8 +66,12 @@ class KeyCodec(ABC, Generic[K]):
 class Delivery:
     """`OpType.paste` gives the lines for the kinds `paste` and `call_argument`."""
 
-    kind: Literal["bank", "call_argument", "paste", "none"]
+    kind: DeliveryKind
     #: False until public device timings show such a tiling taking effect. It is experimental until then.
     established: bool = False
     #: For a bank, whose file is named after the op type.
     codec: KeyCodec[Any] | None = None
+
+    @property
+    def experimental(self) -> bool:
+        return self.kind != "none" and not self.established

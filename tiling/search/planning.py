@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from simulator.chips import Chip, list_chips
-from tiling.errors import InputError, RegistryError
+from tiling.errors import RegistryError
 from tiling.problem import Problem
-from tiling.registry import get_op, tiling_class
-from tiling.registry.fields import field_list, partial_from_json
+from tiling.registry import get_op
+from tiling.search.limits import settings_by_op
 from tiling.search.report import TuneReport
 from tiling.search.results import TuneResult
 from tiling.search.settings import Settings
@@ -61,9 +61,8 @@ def plan(workload: Workload, settings: Settings, baseline: "Bank | None" = None)
         else:
             shapes.append((shape, group))
             groups[group].append(shape)
-    for op in sorted({shape.op for shape, _ in shapes}):
-        _check_limits(op, settings)
-    tasks = {group: _task(members, settings, baseline) for group, members in groups.items()}
+    by_op = settings_by_op(settings, sorted({shape.op for shape, _ in shapes}))
+    tasks = {group: _task(members, by_op[members[0].op], baseline) for group, members in groups.items()}
     place = {
         (group, member.problem, member.cann, member.cache): index
         for group, task in tasks.items()
@@ -88,18 +87,9 @@ def _without_tilings(shapes: list[Shape]) -> Iterator[Shape]:
 
 def _group(shape: Shape) -> Hashable:
     op = get_op(shape.op)
-    key = None if op.cannot_run(shape.problem, shape.target) else op.bank_key(shape.problem)
+    alone = op.cannot_run(shape.problem, shape.target) or op.no_tuning(shape.problem, shape.target)
+    key = None if alone else op.bank_key(shape.problem)
     return (op.name, shape.problem, shape.target) if key is None else (op.name, key, shape.target.chip)
-
-
-def _check_limits(op: str, settings: Settings) -> None:
-    cls = tiling_class(op)
-    partial_from_json(cls, settings.fix)
-    whole_numbers = [name for c_type, name in field_list(cls) if "int" in c_type]
-    if others := settings.ranges.keys() - whole_numbers:
-        raise InputError(
-            f"a range needs a whole-number field of {op} ({', '.join(whole_numbers)}), not {min(others)!r}"
-        )
 
 
 def _task(shapes: list[Shape], settings: Settings, baseline: "Bank | None") -> Task:

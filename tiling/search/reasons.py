@@ -14,6 +14,7 @@ NOT_ROBUST = (
     "the gain turns into a loss under the other cache state, or with the fitted constants moved within "
     "their uncertainty"
 )
+NOT_ACROSS_DRAWS = "the gain does not hold across the draws of group sizes: give the real ones as group_sizes"
 
 #: Below this, launch and set-up dominate, and the constants were fitted to no such timing.
 SHORTEST_TIMED_US = 9
@@ -62,9 +63,14 @@ def no_gain(scorer: Scorer, case: Case, default_us: float, speedup: float) -> st
     return f"within the margin: the best tiling found gives {speedup:.2f}x"
 
 
-def caveats(case: Case, tilings: list[Any]) -> list[str]:
-    """Why the times of these tilings deserve less trust."""
-    notes = [note for tiling in tilings for note in case.op.caveats(tiling, case.problem, case.target)]
+def caveats(case: Case, default: Any, best: Any) -> list[str]:
+    """What the op type has to say of the best tiling, and why the times of both deserve less trust."""
+    notes = list(case.op.remarks(best, case.problem, case.target))
+    notes += [
+        note for tiling in (default, best) for note in case.op.caveats(tiling, case.problem, case.target)
+    ]
+    if case.op.estimate:
+        notes.append(f"The time is an estimate: {case.op.estimate}")
     if approximate := case.op.default(case.problem, case.target).approximate:
         notes.append(f"The default is approximate: {approximate}")
     return list(dict.fromkeys(notes))

@@ -6,7 +6,8 @@ from pydantic import BaseModel
 
 from simulator.timing import CacheState
 from tiling.problem import CannRelease, Problem
-from tiling.registry.calls import Reach
+from tiling.registry.calls import Basis, Reach
+from tiling.registry.delivery import DeliveryKind
 
 Verdict = Literal["faster", "keep_default", "uncertain", "unsupported"]
 Origin = Literal["simulated", "measured", "imported"]
@@ -21,6 +22,8 @@ class Candidate(BaseModel):
     origin: Origin = "simulated"
     #: Source lines that apply it, for an op type that has no bank.
     paste: str = ""
+    #: What the host makes of the tiling, such as `blocks`.
+    derived: dict[str, Any] = {}
 
 
 class TuneResult(BaseModel):
@@ -40,6 +43,12 @@ class TuneResult(BaseModel):
     verdict: Verdict
     reason: str
     reach: Reach
+    reach_basis: Basis = "none"
+    reach_reason: str = ""
+    #: How the op type's tilings reach a device.
+    delivery: DeliveryKind = "bank"
+    #: No public device timing shows that delivery taking effect.
+    experimental: bool = False
     ran_as: str | None = None
     #: The profile's own time for the default.
     measured_us: float | None = None

@@ -1,11 +1,12 @@
 """The objective: the count-weighted simulated time of a tiling, memoised and within a budget."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import Any
 
 from simulator.errors import KernelError, LimitError
-from tiling.registry.fields import to_json
 from tiling.search.settings import Settings
 from tiling.simulate.evaluate import Evaluator
 
@@ -19,6 +20,11 @@ class Case(Evaluator):
 
     share: float = 1.0
 
+    @cached_property
+    def times_of_draws(self) -> Callable[[Any], list[float]]:
+        """A tiling's time for each of the problem's draws, worked out once."""
+        return cache(lambda tiling: [self.time_us(tiling, draw=draw) for draw in range(len(self.draws))])
+
 
 class Scorer:
     """Scores the tilings that may be chosen. The others cost nothing and score infinity."""
@@ -30,7 +36,7 @@ class Scorer:
         self._default_times = [case.time_us(quick=True) for case in cases]
         self.default_cost = self.mean(self._default_times)
         #: The user's limits can rule the default out, and then it is no fallback.
-        self.default_allowed = all(settings.allows(to_json(case.default)) for case in cases)
+        self.default_allowed = all(settings.allows(case.default) for case in cases)
         self.costs: dict[Any, float] = {}
         self.progress = [(0, self.default_cost)]
         #: Why the first tiling within the user's limits was dropped.
@@ -64,7 +70,7 @@ class Scorer:
     def _wanted(self, tiling: Any) -> bool:
         if not self.settings.split_k and self.op.splits_k(tiling):
             return False
-        return not (self.settings.fix or self.settings.ranges) or self.settings.allows(to_json(tiling))
+        return not (self.settings.fix or self.settings.ranges) or self.settings.allows(tiling)
 
     def _legal(self, tiling: Any) -> bool:
         for case in self._checked:

@@ -1,9 +1,11 @@
 """What a user can ask of a search."""
 
-from collections.abc import Mapping
+import dataclasses
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
+
+from tiling.registry.fields import to_json
 
 DEFAULT_BUDGET = 600
 DEFAULT_MARGIN = 0.05
@@ -27,6 +29,11 @@ class Settings(BaseModel):
     ranges: dict[_Word, tuple[int, int]] = Field(
         {}, max_length=64, description="Fields held from a lowest to a highest value."
     )
+    experimental: bool = Field(
+        False,
+        description="Also deliver gains that no device has confirmed. It changes no search.",
+        exclude_if=lambda given: not given,
+    )
 
     @field_validator("fix", "ranges")
     @classmethod
@@ -42,8 +49,9 @@ class Settings(BaseModel):
                 raise ValueError(f"the range of {name} is empty: {low} is above {high}")
         return ranges
 
-    def allows(self, fields: Mapping[str, Any]) -> bool:
-        """Whether a tiling's fields keep to `fix` and `ranges`."""
+    def allows(self, tiling: Any) -> bool:
+        """Whether a tiling keeps to `fix` and `ranges`."""
+        fields = {field.name: field.default for field in dataclasses.fields(tiling)} | to_json(tiling)
         return all(fields[name] == value for name, value in self.fix.items()) and all(
             low <= fields[name] <= high for name, (low, high) in self.ranges.items()
         )

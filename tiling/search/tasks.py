@@ -15,6 +15,7 @@ from tiling.problem import CannRelease, Problem, Target
 from tiling.registry import get_op
 from tiling.search.results import TuneResult, Verdict
 from tiling.search.settings import Settings
+from tiling.workloads.routing import route
 
 
 class Member(BaseModel):
@@ -53,7 +54,8 @@ class Task(BaseModel):
         return Target(chip, member.cann, member.cache)
 
     def result(self, member: Member, verdict: Verdict, reason: str, **findings: Any) -> TuneResult:
-        target = self.target(member)
+        target, delivery = self.target(member), get_op(self.op).delivery
+        routed = route(member.problem, target, self.op)
         return TuneResult(
             op=self.op,
             chip=target.chip.name,
@@ -62,7 +64,11 @@ class Task(BaseModel):
             problem=member.problem,
             verdict=verdict,
             reason=reason,
-            reach=get_op(self.op).reach(member.problem, target),
+            reach=routed.reach,
+            reach_basis=routed.basis,
+            reach_reason=routed.reason,
+            delivery=delivery.kind,
+            experimental=delivery.experimental,
             **findings,
         )
 

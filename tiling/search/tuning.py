@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, takewhile
+from operator import truediv
 from typing import Any
 
 import simulator
@@ -60,6 +61,8 @@ class _Tuning:
     def results(self) -> list[TuneResult]:
         if self.task.installed is not None:
             return [self._result(i, "keep_default", reasons.INSTALLED, self.default) for i in self._members()]
+        if reason := self.op.no_tuning(self.cases[0].problem, self.cases[0].target):
+            return [self._result(i, "keep_default", reason, self.default) for i in self._members()]
         scorer = Scorer(self.cases, self.settings)
         ranked, count = self._search(scorer), max(self.settings.top, _FINALISTS)
         finalists = sorted(map(self._rescore, ranked[:count]), key=lambda s: scorer.mean(s.times))
@@ -116,15 +119,26 @@ class _Tuning:
         for scored in gaining:
             if tied and scorer.mean(scored.times) > TIE * scorer.mean(tied[0].times):
                 break
-            if all(test.no_slower(scored.tiling) for test in self.tests):
+            if self._gains_across_draws(scored) and all(test.no_slower(scored.tiling) for test in self.tests):
                 tied.append(scored)
             if len(tied) == _FINALISTS:
                 break
         return max(tied, key=lambda s: min(min(test.speedups(s.tiling)) for test in self.tests), default=None)
 
+    def _gains_across_draws(self, scored: _Scored) -> bool:
+        """Where group sizes are drawn: no draw may lose, and together they must gain the margin."""
+        for case in self.cases:
+            if len(case.draws) > 1:
+                default, own = (case.times_of_draws(tiling) for tiling in (None, scored.tiling))
+                loses = any(time > TIE * before for before, time in zip(default, own, strict=True))
+                if loses or not self._counts(sum(default) / sum(own)):
+                    return False
+        return True
+
     def _gain(self, best: _Scored, robust: bool) -> list[TuneResult]:
         """A gain that is not robust is only a candidate for a device."""
-        doubt, results = self._doubt(best) if robust else reasons.NOT_ROBUST, []
+        frailty = reasons.NOT_ROBUST if self._gains_across_draws(best) else reasons.NOT_ACROSS_DRAWS
+        doubt, results = self._doubt(best) if robust else frailty, []
         for index, speedup in enumerate(self._speedups(best)):
             if not self._counts(speedup):
                 result = self._result(index, "keep_default", reasons.shares_a_gain(not doubt), best)
@@ -133,6 +147,8 @@ class _Tuning:
             else:
                 result = self._result(index, "faster", reasons.faster(speedup), best)
             spread = [speedup, *self.tests[index].speedups(best.tiling)]
+            if len(self.cases[index].draws) > 1:
+                spread += map(truediv, *map(self.cases[index].times_of_draws, (None, best.tiling)))
             result.speedup_range = min(spread), max(spread)
             if best.times[index] < reasons.SHORTEST_TIMED_US:
                 result.notes.append(reasons.TOO_SHORT)
@@ -141,6 +157,8 @@ class _Tuning:
 
     def _doubt(self, best: _Scored) -> str | None:
         """Why device timings speak against a gain that is robust in simulation."""
+        if self.op.estimate:
+            return f"its times are only estimates: {self.op.estimate}"
         speedups = self._speedups(best)
         gaining = [index for index in self._members() if self._counts(speedups[index])]
         if all(self.tests[index].rests_on_launch(best.tiling) for index in gaining):
@@ -164,7 +182,8 @@ class _Tuning:
     def _candidate(self, index: int, scored: _Scored) -> Candidate:
         case, tiling = self.cases[index], self._tiling(index, scored)
         paste = self.op.paste(tiling, case.problem, case.target)
-        return Candidate(tiling=to_json(tiling), time_us=scored.times[index], paste=paste)
+        derived = self.op.derived(tiling, case.draws[0], case.target, as_default=scored.tiling is None)
+        return Candidate(tiling=to_json(tiling), time_us=scored.times[index], paste=paste, derived=derived)
 
     def _tiling(self, index: int, scored: _Scored) -> Any:
         return self.cases[index].default if scored.tiling is None else scored.tiling
@@ -178,7 +197,7 @@ class _Tuning:
             speedup=self._speedups(best)[index],
             default=self._candidate(index, self.default),
             best=self._candidate(index, best),
-            notes=reasons.caveats(self.cases[index], tilings),
+            notes=reasons.caveats(self.cases[index], *tilings),
             simulator_version=simulator.VERSION,
             chip_fingerprint=self.cases[index].target.chip.fingerprint,
         )

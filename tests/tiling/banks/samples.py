@@ -2,7 +2,7 @@
 
 from simulator.chips import get_chip
 from tiling.banks import Record
-from tiling.banks.keys import GemmKey
+from tiling.banks.keys import GemmCodec
 from tiling.problem import Problem, Target
 from tiling.registry import get_op, resolve_tiling
 from tiling.registry.fields import to_json
@@ -23,7 +23,7 @@ def fields(problem, **given):
 
 
 def line(problem=SQUARE, **given):
-    return Record.build("MatMulV3", GemmKey.of(problem), fields(problem, **given)).text
+    return Record.build("MatMulV3", GemmCodec().key(problem), fields(problem, **given)).text
 
 
 def bank_file(folder, *lines, name=NAME):

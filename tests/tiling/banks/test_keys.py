@@ -2,10 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tiling.banks.keys import GemmKey, bank_hash, sizes_under_key
+from tiling.banks.keys import GemmCodec, GemmKey, bank_hash, sizes_under_key
 from tiling.errors import InputError
 from tiling.problem import Problem
 
+CODEC = GemmCodec()
 SIZES = st.integers(1, 5000)
 
 
@@ -32,17 +33,17 @@ def test_hash(packed, expected):
     ],
 )
 def test_ids_are_those_of_the_vendors_records(problem, stored_id):
-    assert GemmKey.of(problem).id == stored_id
+    assert CODEC.key(problem).id == stored_id
 
 
 @given(SIZES, SIZES, SIZES, st.sampled_from(["fp16", "bf16", "fp32"]))
 def test_exactly_the_sizes_under_a_key_share_it(m, n, k, dtype):
     problem = Problem(m=m, n=n, k=k, dtype=dtype)
-    key = GemmKey.of(problem)
-    assert GemmKey.of(key.problem()) == GemmKey.from_json(key.to_json()) == key
+    key = CODEC.key(problem)
+    assert CODEC.key(CODEC.problem(key)) == GemmKey.from_json(key.to_json()) == key
     for name, sizes in zip("mnk", sizes_under_key(problem), strict=True):
         for size in range(max(1, sizes[0] - 2), sizes[-1] + 3):
-            assert (GemmKey.of(problem.model_copy(update={name: size})) == key) == (size in sizes)
+            assert (CODEC.key(problem.model_copy(update={name: size})) == key) == (size in sizes)
 
 
 @pytest.mark.parametrize(("name", "value"), [("bias_flag", 0), ("m", 16.0), ("m", 2**63), ("a_dtype", True)])

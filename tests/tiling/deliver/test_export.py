@@ -18,7 +18,7 @@ from tests.tiling.banks.samples import (
     result,
 )
 from tiling.banks import read_bank, read_baseline
-from tiling.banks.keys import GemmKey
+from tiling.banks.keys import GemmCodec
 from tiling.deliver import check_bank, export_summary, plan_export, write_export
 from tiling.errors import InputError
 from tiling.problem import Problem
@@ -42,7 +42,7 @@ def test_the_bank_is_as_cann_loads_it(tmp_path):
     text = (folder / PLACE).read_bytes().decode()
     record = json.loads(text)
     assert text == json.dumps(record, separators=(",", ":")) + "\n"
-    assert (record["id"], record["op"], record["version"]) == (GemmKey.of(SQUARE).id, "MatMulV3", 0)
+    assert (record["id"], record["op"], record["version"]) == (GemmCodec().key(SQUARE).id, "MatMulV3", 0)
     assert (len(record["info_dict"]), len(record["knowledge"]), record["info_dict"]["a_dtype"]) == (34, 23, 1)
     assert check_bank(folder / PLACE, rescore=False).findings == []
     assert f"export TUNE_BANK_PATH='{folder}'" in summary

@@ -64,7 +64,7 @@ def test_a_report_on_some_tasks_keeps_the_order_and_names_of_the_workload(shape)
 
 def test_a_profile_settles_reach_and_can_cast_doubt(shape, tune):
     [plain] = tune(shape(*NARROW))
-    assert (plain.verdict, plain.reach) == ("faster", "unknown")
+    assert (plain.verdict, plain.reach) == ("faster", "yes")
 
     def profiled(ran_as, factor):
         return tune(shape(*NARROW, ran_as=ran_as, measured_us=factor * plain.default.time_us))[0]

@@ -1,6 +1,7 @@
 """The one legality check, for search, import and export. The runtime itself checks almost nothing."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from itertools import product
 
@@ -41,6 +42,21 @@ def check_record(tiling: Tiling, problem: Problem, target: Target) -> list[Viola
             if (v.rule, v.hard) not in named
         ]
     return found
+
+
+def batch_hazard(tiling: Tiling) -> str | None:
+    """BatchMatMulV3 reads MatMulV3's records, and takes their L2 counts for those of the whole batch."""
+    if tiling.l2MTileCnt == tiling.l2NTileCnt == 1:
+        return None
+    return (
+        f"its L2 counts are {tiling.l2MTileCnt} and {tiling.l2NTileCnt}, not 1 and 1, so a BatchMatMulV3 "
+        "of the same sizes could leave its output unwritten"
+    )
+
+
+def without_hazard(tiling: Tiling) -> Tiling:
+    """With block sizes of 0, the one L2 tile holds the whole output."""
+    return replace(tiling, l2MTileCnt=1, l2NTileCnt=1, l2MTileBlock=0, l2NTileBlock=0)
 
 
 def _violations(tiling: Tiling, problem: Problem, target: Target) -> Iterator[Violation]:
