@@ -1,6 +1,6 @@
 """A cycle-approximate simulator of Ascend AI cores. It knows no op type."""
 
-from simulator.chips import Chip, get_chip, load_chip
+from simulator.chips import Chip, Constant, get_chip, load_chip
 from simulator.errors import CheckError, DeadlockError, KernelError, KernelWarning, TilewrightError
 from simulator.ir.program import Launch, Program
 from simulator.run import VERSION, execute, prepare, simulate
@@ -10,6 +10,7 @@ __all__ = [
     "VERSION",
     "CheckError",
     "Chip",
+    "Constant",
     "DeadlockError",
     "KernelError",
     "KernelWarning",

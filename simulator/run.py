@@ -1,7 +1,7 @@
 """Running a launch, for its time or for its result."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from simulator.chips import Chip, get_chip
 from simulator.errors import TilewrightError
@@ -13,10 +13,11 @@ if TYPE_CHECKING:
     from simulator.replay.execution import Matrix
 
 #: Goes up when a change to the engine or the shipped kernels moves simulated times.
-VERSION = "1"
+VERSION = "2"
 #: About half a minute of work.
 MAX_INSTRUCTIONS = 1_000_000_000
 
+_CACHE_STATES = get_args(CacheState)
 _CUBE_RATIOS = {"mac": "CUBE", "scalar": "SCALAR", "mte1": "MTE1", "mte2": "MTE2", "fixpipe": "FIXP"}
 _VECTOR_RATIOS = {"vec": "VECTOR", "scalar": "SCALAR", "mte2": "MTE2", "mte3": "MTE3"}
 _RATIOS = [
@@ -36,9 +37,9 @@ def simulate(
     """Time one launch. `quick` stops simulating each `task()` once its time has settled."""
     from simulator.engine.machine import run
 
-    if cache not in ("cold", "warm"):
-        raise TilewrightError(f"cache must be 'cold' or 'warm', not {cache!r}")
-    return summarise(run(launch, chip, cache, quick=quick, max_instructions=max_instructions), chip)
+    if cache not in _CACHE_STATES:
+        raise TilewrightError(f"cache must be 'cold', 'warm' or 'model', not {cache!r}")
+    return summarise(run(launch, chip, cache, quick=quick, max_instructions=max_instructions), launch, chip)
 
 
 def execute(launch: Launch, chip: Chip, inputs: Mapping[str, "Matrix"]) -> dict[str, "Matrix"]:
@@ -71,13 +72,13 @@ def prepare(on_compile: Callable[[], None] | None = None) -> None:
         simulate(kernel(lambda symbols: None)().bind(1), get_chip("910B3"))
 
 
-def summarise(state: "State", chip: Chip) -> Timing:
+def summarise(state: "State", launch: Launch, chip: Chip) -> Timing:
     from simulator.engine.layout import EVICTED, MACS, MISSED, READ, WRITTEN
 
     machine, counters = state.machine, state.cores["counters"]
     cubes = machine["cube_cores"].item()
     ends = state.cores["ended"].tolist()
-    launch_us = chip.constant("launch_us") + chip.constant("launch_per_core_us") * cubes
+    launch_us = chip.constant(launch.launch_constant) + chip.constant("launch_per_core_us") * cubes
     ratios: dict[str, float] = {}
     for names, kind in zip(_RATIOS, (slice(cubes), slice(cubes, None)), strict=True):
         if ends[kind]:

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-CacheState = Literal["cold", "warm"]
+#: What L2 holds at the start. `cold`: none of the operands. `warm`: what a benchmark loop leaves of them.
+#: `model`: the activations, which the kernel before has just written, but not the weights.
+CacheState = Literal["cold", "warm", "model"]
 
 
 @dataclass(frozen=True)

@@ -46,4 +46,4 @@ def usage(launch: Launch, chip: Chip, cache: CacheState, max_instructions: int =
         )
         for core in state.cores
     ]
-    return Usage(summarise(state, chip), cores[: launch.cores], cores[launch.cores :])
+    return Usage(summarise(state, launch, chip), cores[: launch.cores], cores[launch.cores :])

@@ -13,12 +13,12 @@ PUBLIC = {
         int32 op_names register_op register_tiling to_json uint8 uint32 uint64""",
     "simulator": """
         VERSION CheckError Chip DeadlockError KernelError KernelWarning Launch Program TilewrightError Timing
-        execute get_chip load_chip prepare simulate""",
+        Constant execute get_chip load_chip prepare simulate""",
     "simulator.lang": """
         Buffer Symbols Value Variable View add barrier buffer cast ceil_div copy core_count core_id fill
         fixpipe gcd in_place input_tensor is_first is_last kernel loop maximum minimum mmad multiply otherwise
         output_tensor piece printf round_up scalar_work select signal stage task unrolled variable
-        vector_cores wait when workspace""",
+        vector_cores wait when workspace array_symbol broadcast divide exp row_max row_sum subtract""",
     "simulator.lang.ascendc": """
         Copy DataCopy DataCopyPad DataCopySlices Fixpipe LoadData2D LoadData3D Nd2Nz Nz2Nd Slice""",
     "simulator.debug": """

@@ -44,7 +44,8 @@ def roofline(problem: Problem, target: Target) -> Roofline:
     padded = sum(round_up(rows, 16) for rows in problem.group_sizes or [problem.m])
     padded *= problem.batch * round_up(problem.n, 16) * problem.k
     operands = problem.input_bytes
-    from_memory = operands if target.cache == "cold" else max(0, operands - chip.l2_bytes)
+    cached = {"cold": 0, "model": problem.operands["A"].bytes, "warm": operands}[target.cache]
+    from_memory = max(0, operands - min(cached, chip.l2_bytes))
     memory_us = from_memory / chip.memory_gb_per_s / 1e3
     rates = chip.sustained_rates
     streaming_rate = rates.memory if problem.format_b == "NZ" else rates.nd_to_nz

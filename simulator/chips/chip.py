@@ -1,30 +1,14 @@
 """A chip: its hardware figures and timing constants."""
 
 import hashlib
-import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from itertools import combinations
 from typing import NamedTuple
 
+from simulator.chips.constants import PERTURBATIONS, Constant, declared_constants
+
 SOC_PREFIX = "Ascend"
-_PERTURBATIONS = 8
-
-
-@dataclass(frozen=True)
-class Constant:
-    """A timing constant. A fitted one has an `uncertainty`: one standard deviation of its logarithm."""
-
-    name: str
-    value: float
-    unit: str
-    source: str
-    uncertainty: float = 0.0
-
-    @property
-    def fitted(self) -> bool:
-        return self.uncertainty > 0
 
 
 class SustainedRates(NamedTuple):
@@ -54,6 +38,8 @@ class Chip:
     fixpipe_bytes: int
     ub_bytes: int
     constants: tuple[Constant, ...] = field(repr=False)
+    #: Op types' constants, where this chip's differ from those that they declare.
+    overrides: tuple[Constant, ...] = field(default=(), repr=False)
 
     @property
     def soc(self) -> str:
@@ -62,19 +48,33 @@ class Chip:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes whenever a number that the simulator reads does."""
+        """Changes whenever a hardware figure or a constant of the core does."""
         numbers = [getattr(self, name) for name in HARDWARE], [(c.name, c.value) for c in self.constants]
         return hashlib.sha256(repr((self.name, numbers)).encode()).hexdigest()[:16]
+
+    def fingerprint_for(self, constants: Iterable[Constant]) -> str:
+        """Also covers this chip's values of an op type's constants, and so of no other op type's."""
+        own = sorted({(c.name, self.constant(c.name)) for c in constants})
+        return (
+            hashlib.sha256(repr((self.fingerprint, own)).encode()).hexdigest()[:16]
+            if own
+            else self.fingerprint
+        )
 
     def __hash__(self) -> int:
         return hash(self.fingerprint)
 
     @cached_property
     def _values(self) -> dict[str, float]:
-        return {c.name: c.value for c in self.constants}
+        return {c.name: c.value for c in self.constants + self.overrides}
 
     def constant(self, name: str) -> float:
-        return self._values[name]
+        """The value of one of the core's constants, or of an op type's."""
+        return self._values[name] if name in self._values else float(declared_constants()[name].value)
+
+    def op_constants(self) -> list[Constant]:
+        """Every constant that an op type declares, as it is on this chip."""
+        return list({**declared_constants(), **{c.name: c for c in self.overrides}}.values())
 
     @cached_property
     def sustained_rates(self) -> SustainedRates:
@@ -87,27 +87,21 @@ class Chip:
         )
 
     def perturbed(self) -> list["Chip"]:
-        """This chip with its fitted constants moved by their uncertainty, in eight fixed ways.
-
-        Each constant goes up in four and down in the other four, and no two go together in all.
-        """
-        fitted = [c for c in self.constants if c.fitted]
-        halves = list(combinations(range(_PERTURBATIONS), _PERTURBATIONS // 2))
-        # Taking every other one never takes a half and its complement, which would move two as one.
-        ups = (halves[::2] * len(fitted))[: len(fitted)]
+        """This chip with every fitted constant moved by its uncertainty, in eight fixed ways."""
+        fitted = [c for c in (*self.constants, *self.op_constants()) if c.fitted]
         return [
-            self.with_constants(
-                {
-                    c.name: c.value * math.exp(c.uncertainty if way in up else -c.uncertainty)
-                    for c, up in zip(fitted, ups, strict=True)
-                }
-            )
-            for way in range(_PERTURBATIONS)
+            self.with_constants({c.name: c.perturbed(way) for c in fitted}) for way in range(PERTURBATIONS)
         ]
 
     def with_constants(self, values: Mapping[str, float]) -> "Chip":
-        changed = (replace(c, value=float(values.get(c.name, c.value))) for c in self.constants)
-        return replace(self, constants=tuple(changed))
+        known = (*self.constants, *self.op_constants())
+        return self.refined(replace(c, value=float(values[c.name])) for c in known if c.name in values)
+
+    def refined(self, constants: Iterable[Constant]) -> "Chip":
+        """This chip with these in place of the constants of the same names."""
+        changed = {c.name: c for c in (*self.overrides, *constants)}
+        core = tuple(changed.pop(c.name, c) for c in self.constants)
+        return replace(self, constants=core, overrides=tuple(changed[name] for name in sorted(changed)))
 
     def peak_flops(self, dtype: str) -> float:
         """Operations a second with every cube core busy."""
@@ -115,4 +109,4 @@ class Chip:
         return 2.0 * macs_per_cycle * self.cube_cores * self.clock_mhz * 1e6
 
 
-HARDWARE = [f.name for f in fields(Chip) if f.name not in ("name", "constants")]
+HARDWARE = [f.name for f in fields(Chip) if f.name not in ("name", "constants", "overrides")]

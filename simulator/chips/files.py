@@ -2,7 +2,7 @@
 
 import math
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -10,14 +10,21 @@ from typing import Any
 
 import tomli_w
 
-from simulator.chips.chip import HARDWARE, SOC_PREFIX, Chip, Constant
+from simulator.chips.chip import HARDWARE, SOC_PREFIX, Chip
+from simulator.chips.constants import CHIP_FILES, Constant, declarers, published_constants
 from simulator.errors import ChipError
 
-_FILES = Path(__file__).parents[1] / "chip_files"
 _MAX_FILE_BYTES = 1 << 20
 _ENTRY_KEYS = ("value", "uncertainty", "unit", "source")
 #: A figure this many times off its base chip's is in the wrong unit.
 _HARDWARE_RANGE = 64
+#: Earlier releases wrote these among the core's constants, so a file may hold them whatever is declared.
+_RELEASED_NAMES = (
+    "library_mmad_cycles",
+    "library_load_cycles",
+    "library_call_cycles",
+    "reduction_step_cycles",
+)
 
 
 def list_chips() -> list[Chip]:
@@ -43,6 +50,8 @@ def load_chip(name_or_file: str | Path) -> Chip:
     path = Path(name_or_file)
     if path.suffix.lower() != ".toml" and not path.is_file():
         return get_chip(str(name_or_file))
+    for declare in declarers:
+        declare()
     try:
         if path.stat().st_size > _MAX_FILE_BYTES:
             raise ChipError(f"the limit for a chip file is {_MAX_FILE_BYTES:,} bytes")
@@ -65,8 +74,8 @@ def chip_file_text(chip: Chip) -> str:
     hardware = [name for name in HARDWARE if getattr(chip, name) != getattr(shipped, name)]
     lines = [f'base = "{chip.name}"', *(f"hardware.{name} = {getattr(chip, name)}" for name in hardware)]
     lines += ["", "# An uncertainty is one standard deviation of the value's logarithm.", "[constants]"]
-    for c in chip.constants:
-        if c != published[c.name]:
+    for c in chip.constants + chip.overrides:
+        if c != published.get(c.name):
             entry = {"value": c.value, "uncertainty": c.uncertainty, "unit": c.unit, "source": c.source}
             pairs = (tomli_w.dumps({key: item}).strip() for key, item in entry.items())
             lines.append(f"{c.name} = {{ {', '.join(pairs)} }}")
@@ -74,26 +83,16 @@ def chip_file_text(chip: Chip) -> str:
 
 
 @cache
-def published_constants() -> tuple[Constant, ...]:
-    """The constants before any fit, with the wide uncertainties that a fit starts from."""
-    return tuple(Constant(name, **entry) for name, entry in _read(_FILES / "core.toml")["constants"].items())
-
-
-def constant_names() -> list[str]:
-    return [constant.name for constant in published_constants()]
-
-
-@cache
 def _names() -> dict[str, str]:
-    return {path.stem.lower(): path.stem for path in sorted(_FILES.glob("910*.toml"))}
+    return {path.stem.lower(): path.stem for path in sorted(CHIP_FILES.glob("910*.toml"))}
 
 
 @cache
 def _shipped(name: str) -> Chip:
-    core, own = _read(_FILES / "core.toml"), _read(_FILES / f"{name}.toml")
+    core, own = _read(CHIP_FILES / "core.toml"), _read(CHIP_FILES / f"{name}.toml")
     hardware = {key: entry["value"] for key, entry in (core["hardware"] | own["hardware"]).items()}
     chip = Chip(name=name, constants=published_constants(), **hardware)
-    return _refine(chip, _read(_FILES / "fitted.toml"))
+    return _refine(chip, _read(CHIP_FILES / "fitted.toml"))
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -112,22 +111,19 @@ def _refine(chip: Chip, document: Mapping[str, Any]) -> Chip:
                 f"hardware.{name} is {value:,}, over {_HARDWARE_RANGE} times off "
                 f"the {getattr(chip, name):,} of the {chip.name}"
             )
-    given = _entries(document, "constants", [c.name for c in chip.constants])
-    constants = tuple(
-        replace(
-            c,
-            value=float(given[c.name]["value"]),
-            source=str(given[c.name].get("source", "chip file")),
-            uncertainty=float(given[c.name].get("uncertainty", c.uncertainty)),
-        )
-        if c.name in given
-        else c
-        for c in chip.constants
-    )
-    return replace(chip, constants=constants, **hardware)
+    known = {c.name: c for c in (*chip.constants, *chip.op_constants())}
+    unlisted = {name: Constant(name, 0.0, "", "") for name in _RELEASED_NAMES if name not in known}
+    constants = []
+    for name, entry in _entries(document, "constants", list(known), also=unlisted).items():
+        before = known.get(name) or unlisted[name]
+        source, uncertainty = entry.get("source", "chip file"), entry.get("uncertainty", before.uncertainty)
+        constants.append(Constant(name, float(entry["value"]), before.unit, str(source), float(uncertainty)))
+    return replace(chip, **hardware).refined(constants)
 
 
-def _entries(document: Mapping[str, Any], table: str, known: list[str]) -> dict[str, dict[str, Any]]:
+def _entries(
+    document: Mapping[str, Any], table: str, known: list[str], also: Collection[str] = ()
+) -> dict[str, dict[str, Any]]:
     written = document.get(table, {})
     if not isinstance(written, dict):
         raise ChipError(f"{table} must be a table")
@@ -135,7 +131,7 @@ def _entries(document: Mapping[str, Any], table: str, known: list[str]) -> dict[
         name: entry if isinstance(entry, dict) else {"value": entry} for name, entry in written.items()
     }
     for name, entry in entries.items():
-        if name not in known:
+        if name not in known and name not in also:
             raise ChipError(f"{table}.{name} is unknown; the names are {', '.join(known)}")
         if stray := [key for key in entry if key not in _ENTRY_KEYS]:
             raise ChipError(f"{table}.{name} has the key {stray[0]}; the keys are {', '.join(_ENTRY_KEYS)}")

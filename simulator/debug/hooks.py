@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from simulator.chips import Chip
 from simulator.debug.timeline import track_of
 from simulator.ir.program import Action, Launch, Watch
-from simulator.replay.log import Entry, Log, chosen_cores, record_log
+from simulator.replay.log import Log, LogEntry, chosen_cores, record_log
 from simulator.timing import CacheState
 
 
@@ -93,7 +93,7 @@ def run_hooks(
                 handler.after(call)
 
 
-def _beginning(entry: Entry, log: Log) -> StageCall:
+def _beginning(entry: LogEntry, log: Log) -> StageCall:
     static, core = entry.instruction.static, log.core_name(entry.core)
     time_us = entry.started / log.chip.clock_mhz
     return StageCall(
@@ -101,7 +101,7 @@ def _beginning(entry: Entry, log: Log) -> StageCall:
     )
 
 
-def _content(entry: Entry) -> Any:
+def _content(entry: LogEntry) -> Any:
     views = {
         name: Rectangle(o.storage.name, o.storage.space, o.slot, o.row, o.col, o.rows, o.cols)
         for name, o in entry.operands.items()

@@ -10,9 +10,9 @@ from simulator.chips import Chip
 from simulator.errors import KernelError
 from simulator.ir.program import Launch
 from simulator.replay.execution.memories import Memories
-from simulator.replay.execution.regions import Access, Matrix
+from simulator.replay.execution.regions import Matrix, MemoryAccess
 from simulator.replay.execution.replay import log_for_execution, replay
-from simulator.replay.log import Entry, Log
+from simulator.replay.log import Log, LogEntry
 
 BLOCK_BYTES = 1 << 20
 BASE_ADDRESS = 0x1000_0000
@@ -53,7 +53,7 @@ def buffers_of(log: Log, inputs: Mapping[str, Matrix], block_bytes: int = BLOCK_
             head = block_bytes, index, log.cores, free, _MAGIC, 0, address
             _HEAD.pack_into(block, 0, *head, _META, _SLOT, cubes, kind, mixed, 0)
 
-    def write(entry: Entry, _: Access, memories: Memories) -> None:
+    def write(entry: LogEntry, _: MemoryAccess, memories: Memories) -> None:
         if entry.instruction.name == "printf" and (block := blocks[entry.core]) is not None:
             static = entry.instruction.static
             elements = {name: memories.read(entry.core, view).item() for name, view in entry.operands.items()}

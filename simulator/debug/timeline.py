@@ -22,7 +22,7 @@ _FIRST_INSTRUCTIONS = 1_000_000
 _LEAST_ENTRIES = 50_000
 
 
-class Span(NamedTuple):
+class TimeSpan(NamedTuple):
     """One instruction's time on its pipe, in simulated microseconds from the cores' start."""
 
     #: The cube core, and which of its two vector cores, or None for the cube core itself.
@@ -47,14 +47,14 @@ class Spans:
     def __len__(self) -> int:
         return len(self.records)
 
-    def __iter__(self) -> Iterator[Span]:
+    def __iter__(self) -> Iterator[TimeSpan]:
         cubes, mhz, (begin, end) = self.launch.cores, self.chip.clock_mhz, self.window_us
         for record in self.records:
             number, core, _, _, started, ended = record.item()
             instruction = self.instructions[number]
             group, vector = (core, None) if core < cubes else divmod(core - cubes, 2)
             pipe = track_of(instruction)
-            yield Span(group, vector, pipe, max(started / mhz, begin), min(ended / mhz, end), instruction)
+            yield TimeSpan(group, vector, pipe, max(started / mhz, begin), min(ended / mhz, end), instruction)
 
 
 def track_of(instruction: Instruction) -> str:

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from simulator.chips import Chip
-from simulator.debug.timeline import WAITING, Span, Spans, spans_within
+from simulator.debug.timeline import WAITING, Spans, TimeSpan, spans_within
 from simulator.errors import LimitError
+from simulator.files import replacing
 from simulator.ir.program import Launch
 from simulator.timing import CacheState
 
@@ -40,11 +41,12 @@ def write_trace(
             "choose fewer cores, or a shorter window"
         )
     about = {"kernel": launch.program.name, "chip": chip.name, "times": "simulated"}
-    with Path(path).open("w", encoding="utf-8") as file:
-        file.write(json.dumps(_HEAD | {"otherData": about}).removesuffix("}") + ', "traceEvents": [')
+    with replacing(Path(path)) as file:
+        head = json.dumps(_HEAD | {"otherData": about}).removesuffix("}")
+        file.write(f'{head}, "traceEvents": ['.encode())
         for number, event in enumerate(_events(spans)):
-            file.write(("," if number else "") + "\n" + json.dumps(event, separators=(",", ":")))
-        file.write("\n]}\n")
+            file.write((b",\n" if number else b"\n") + json.dumps(event, separators=(",", ":")).encode())
+        file.write(b"\n]}\n")
     return len(spans)
 
 
@@ -70,7 +72,7 @@ def _naming(kind: str, track: dict[str, int], name: str, order: int) -> Iterator
     yield {"ph": "M", "name": f"{kind}_sort_index", **track, "args": {"sort_index": order}}
 
 
-def _slice(span: Span) -> dict[str, Any]:
+def _slice(span: TimeSpan) -> dict[str, Any]:
     # Viewers count whole nanoseconds. Rounding both ends keeps neighbours from overlapping by one.
     start, end = round(span.start_us * 1e3), round(span.end_us * 1e3)
     instruction = span.instruction

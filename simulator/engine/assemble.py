@@ -1,12 +1,11 @@
 """From a recorded program to the engine's register bytecode."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from simulator.chips import constant_names
-from simulator.engine import layout
+from simulator.chips import constant_names, declared_constants
+from simulator.engine import layout, opcodes
 from simulator.engine.layout import Array
 from simulator.engine.liveness import needed
 from simulator.errors import KernelError
@@ -20,15 +19,17 @@ from simulator.ir.program import (
     Instruction,
     Loop,
     Program,
+    RecurringTask,
     Statement,
-    Task,
     Watch,
     walk,
 )
-from simulator.lang.memory import Buffer, Tensor, View
-from simulator.lang.scalars import Scalar, Value
+from simulator.ir.values import Scalar, Value
+from simulator.ir.views import Buffer, Tensor, View
 
 Fields = dict[str, int]
+#: Vector operations that take longer than an addition, by how many times. An estimate.
+_VECTOR_PASSES = {"divide": 2, "exp": 2}
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Bytecode:
     origins: list[Statement | Buffer | None]
     #: The instructions that log entries refer to.
     logged: list[Instruction]
+    #: The names of the constants that `scalar_work` uses.
+    constants: tuple[str, ...]
     slots: int
     uses_vector_cores: bool
 
@@ -70,6 +73,7 @@ class _Assembler:
         self.origins: list[Statement | Buffer | None] = []
         self.logged: list[Instruction] = []
         self.logged_registers: list[int] = []
+        self.constants: dict[str, int] = {}
         self.watched = Scalar("watched", program.core_id.scope)
 
     def bytecode(self) -> Bytecode:
@@ -77,14 +81,16 @@ class _Assembler:
         self._declare()
         entries = [0]
         for kind in ("cube", "vector"):
-            self._emit(layout.END)
+            self._emit(opcodes.END)
             entries.append(len(self.lines))
             self._find_whether_watched(kind)
             body = needed(self.program.body, kind, self._reads)
             self._block(body)
-        self._emit(layout.END)
+        self._emit(opcodes.END)
         code = np.zeros(len(self.lines), layout.INSTRUCTION)
         for number, fields in enumerate(self.lines):
+            opcode = opcodes.OPCODES[fields["op"]]
+            assert set(fields) == {"op", *opcode.registers, *opcode.numbers}, (opcode, fields)
             for name, value in fields.items():
                 code[name][number] = value
         registers = np.zeros(len(self.register_of) + len(self.literals), np.int64)
@@ -97,6 +103,7 @@ class _Assembler:
             logged_registers=np.array(self.logged_registers, np.int64),
             origins=self.origins,
             logged=self.logged,
+            constants=tuple(self.constants),
             slots=(len(self.program.buffers) + 1) * MAX_SLOTS,
             uses_vector_cores=any(
                 isinstance(s, Instruction) and s.action is not Action.MARK for s in walk(body)
@@ -116,49 +123,51 @@ class _Assembler:
 
     def _declare(self) -> None:
         for number, tensor in enumerate(self.program.tensors):
-            line = self._emit(layout.TENSOR, rows=tensor.rows, cols=tensor.cols)
+            line = self._emit(opcodes.TENSOR, rows=tensor.rows, cols=tensor.cols)
             line.update(tensor=number, element_bytes=tensor.element_bytes)
         for buffer in self.program.buffers:
-            line = self._emit(layout.BUFFER, buffer, a=buffer.address, b=buffer.count, c=buffer.bytes)
+            line = self._emit(
+                opcodes.BUFFER, buffer, address=buffer.address, slots=buffer.count, slot_bytes=buffer.bytes
+            )
             line["space"] = list(SPACES).index(buffer.space)
 
     def _find_whether_watched(self, kind: str) -> None:
         if self.program.watch.cores is None:
             return
         group, same = Scalar("group", self.watched.scope), Scalar("same", self.watched.scope)
-        self._emit(layout.DIV, to=group, a=self.program.core_id, b=2 if kind == "vector" else 1)
+        self._emit(opcodes.DIV, to=group, a=self.program.core_id, b=2 if kind == "vector" else 1)
         for core in self.program.watch.cores:
-            self._emit(layout.EQUAL, to=same, a=group, b=core)
-            self._emit(layout.OR, to=self.watched, a=self.watched, b=same)
+            self._emit(opcodes.EQUAL, to=same, a=group, b=core)
+            self._emit(opcodes.OR, to=self.watched, a=self.watched, b=same)
 
     def _block(self, statements: list[Statement]) -> None:
         for statement in statements:
             match statement:
                 case Compute(target, operator, arguments):
-                    op = layout.OPERATORS.index(operator)
+                    op = opcodes.BY_NAME[operator]
                     self._emit(op, to=target, **dict(zip("abc", arguments, strict=False)))
                 case Loop():
                     bounds = {"to": statement.index, "b": statement.end, "c": statement.step}
-                    head = self._emit(layout.LOOP, statement, a=statement.begin, **bounds)
+                    head = self._emit(opcodes.LOOP, statement, a=statement.begin, **bounds)
                     first = len(self.lines)
                     self._block(statement.body)
-                    self._emit(layout.REPEAT, statement, **bounds)["jump"] = first
+                    self._emit(opcodes.REPEAT, statement, **bounds)["jump"] = first
                     head["jump"] = len(self.lines)
                 case Branch():
                     self._branch(statement)
-                case Task(sizes, body):
-                    head = self._emit(layout.TASK, **dict(zip("abcd", (*sizes, 0, 0, 0, 0), strict=False)))
+                case RecurringTask(sizes, body):
+                    head = self._emit(opcodes.TASK, **dict(zip("abcd", (*sizes, 0, 0, 0, 0), strict=False)))
                     self._block(body)
-                    self._emit(layout.TASK_END)
+                    self._emit(opcodes.TASK_END)
                     head["jump"] = len(self.lines)
                 case Instruction():
                     self._instruction(statement)
 
     def _branch(self, branch: Branch) -> None:
-        skip = self._emit(layout.SKIP_UNLESS, a=branch.condition)
+        skip = self._emit(opcodes.SKIP_UNLESS, a=branch.condition)
         self._block(branch.body)
         if branch.otherwise:
-            leave = self._emit(layout.JUMP)
+            leave = self._emit(opcodes.JUMP)
             skip["jump"] = len(self.lines)
             self._block(branch.otherwise)
             skip = leave
@@ -166,13 +175,15 @@ class _Assembler:
 
     def _instruction(self, instruction: Instruction) -> None:
         op, reads, fixed = self._encode(instruction)
-        self._emit(op, instruction, **reads).update(fixed, pipe=PIPES.index(instruction.pipe))
+        self._emit(op, instruction, **reads).update(fixed)
         if self._logs(instruction):
             if self.program.watch.cores is not None:
-                skip = self._emit(layout.SKIP_UNLESS, a=self.watched)
+                skip = self._emit(opcodes.SKIP_UNLESS, a=self.watched)
                 skip["jump"] = len(self.lines) + 1
             values = logged_values(instruction, self.program.watch)
-            self._emit(layout.LOG).update(to=len(self.logged), a=len(self.logged_registers), b=len(values))
+            self._emit(opcodes.LOG).update(
+                origin=len(self.logged), first=len(self.logged_registers), count=len(values)
+            )
             self.logged.append(instruction)
             self.logged_registers += map(self._register, values)
 
@@ -191,52 +202,66 @@ class _Assembler:
         action, params = instruction.action, instruction.params
         if action is Action.SCALAR:
             if "constant" not in instruction.static:
-                return layout.WORK, {"a": params["cycles"]}, {}
-            return layout.WORK_CONSTANT, {}, {"a": _constant_index(instruction)}
-        op = getattr(layout, action.name)
+                return opcodes.WORK, {"cycles": params["cycles"]}, {}
+            return opcodes.WORK_CONSTANT, {}, {"constant": self._constant(instruction)}
+        op = opcodes.BY_NAME[action.name.lower()]
         if action in (Action.SIGNAL, Action.WAIT):
-            return op, {"a": params["flag"]}, {}
+            return op, {"flag": params["flag"]}, {}
         if action in (Action.BARRIER, Action.MARK):
             return op, {}, {}
-        reads, fixed = self._slots(instruction)
+        reads, fixed = self._slots(instruction, opcodes.OPCODES[op])
         dst = instruction.operands["dst"]
         src = instruction.operands.get("src", dst)
-        traits = layout.UNIT_FLAG * bool(instruction.static.get("unit_flag"))
         changes_layout = instruction.static.get("changes_layout", dst.storage.layout != src.storage.layout)
-        traits |= layout.CHANGES_LAYOUT * changes_layout
+        fixed["pipe"] = PIPES.index(instruction.pipe)
+        fixed["traits"] = layout.CHANGES_LAYOUT if changes_layout else 0
+        if instruction.static.get("unit_flag"):
+            fixed["traits"] |= layout.UNIT_FLAG
         if action is Action.MMAD:
-            reads |= {"rows": src.rows, "cols": dst.cols, "a": src.cols}
-            return op, reads, fixed | {"traits": traits, "element_bytes": src.storage.element_bytes}
+            reads |= {"rows": src.rows, "cols": dst.cols, "depth": src.cols}
+            return op, reads, fixed | {"element_bytes": src.storage.element_bytes}
         if action is Action.MOVE:
-            reads |= {"rows": dst.stored_rows, "cols": dst.stored_cols}
-            widest = max(dst.storage.element_bytes, src.storage.element_bytes)
-            return op, reads, fixed | {"traits": traits, "element_bytes": widest, "space": _space(dst)}
-        far, near = (src, dst) if action is Action.LOAD else (dst, src)
+            worked = src if instruction.static.get("reduces") else dst
+            reads |= {"rows": worked.stored_rows, "cols": worked.stored_cols}
+            fixed["element_bytes"] = max(dst.storage.element_bytes, src.storage.element_bytes)
+            return (
+                op,
+                reads,
+                fixed | {"space": _space(dst), "passes": _VECTOR_PASSES.get(instruction.name, 1)},
+            )
+        far, near, option = (src, dst, "bypass_l2") if action is Action.LOAD else (dst, src, "atomic")
         assert isinstance(far.storage, Tensor)
         reads |= dict(zip(("row", "col", "rows", "cols", "stride"), far.values()[1:], strict=True))
-        reads["a"] = params.get("bypass_l2" if action is Action.LOAD else "atomic", 0)
+        reads[option] = params.get(option, 0)
         fixed["tensor"] = self.program.tensors.index(far.storage)
-        fixed["traits"] = traits | layout.GM_IS_NZ * (far.storage.layout == "NZ")
+        if far.storage.layout == "NZ":
+            fixed["traits"] |= layout.GM_IS_NZ
         return op, reads, fixed | {"element_bytes": far.storage.element_bytes, "space": _space(near)}
 
-    def _slots(self, instruction: Instruction) -> tuple[dict[str, Value], Fields]:
-        reads: dict[str, Any] = {}
+    def _slots(self, instruction: Instruction, opcode: opcodes.Opcode) -> tuple[dict[str, Value], Fields]:
+        reads: dict[str, Value] = {}
         fixed: Fields = {}
-        for role in ("dst", "src", "src2"):
-            view = instruction.operands.get(role)
-            reads[f"{role}_slot"], fixed[role] = 0, layout.NO_BUFFER
-            if view and isinstance(view.storage, Buffer):
-                reads[f"{role}_slot"] = view.slot
-                fixed[role] = (self.program.buffers.index(view.storage) + 1) * MAX_SLOTS
+        views = dict(instruction.operands)
+        if table := views.get("bias") or views.get("scale"):
+            views["table"] = table
+        for role in ("dst", "src", "src2", "table"):
+            if role in opcode.numbers:
+                view = views.get(role)
+                reads[f"{role}_slot"], fixed[role] = 0, layout.NO_BUFFER
+                if view and isinstance(view.storage, Buffer):
+                    reads[f"{role}_slot"] = view.slot
+                    fixed[role] = (self.program.buffers.index(view.storage) + 1) * MAX_SLOTS
         return reads, fixed
+
+    def _constant(self, instruction: Instruction) -> int:
+        name = instruction.static["constant"]
+        if name not in constant_names() and name not in declared_constants():
+            raise KernelError(
+                f"{instruction.line}: scalar_work names {name!r}, which is not a chip constant, "
+                "nor among an op type's constants"
+            )
+        return self.constants.setdefault(name, len(self.constants))
 
 
 def _space(view: View) -> int:
     return list(SPACES).index(view.space)
-
-
-def _constant_index(instruction: Instruction) -> int:
-    name = instruction.static["constant"]
-    if name not in constant_names():
-        raise KernelError(f"{instruction.line}: scalar_work names {name!r}, which is not a chip constant")
-    return constant_names().index(name)

@@ -1,5 +1,7 @@
 """The time of work that stays on a core: moves between buffers, vector arithmetic and MMAD."""
 
+import numpy as np
+
 from simulator.engine.jit import inlined
 from simulator.engine.layout import (
     CHANGES_LAYOUT,
@@ -9,6 +11,8 @@ from simulator.engine.layout import (
     L1,
     MACS,
     MMAD_RING,
+    NO_BUFFER,
+    SLOT_MASK,
     UB,
     UNIT_FLAG,
     Array,
@@ -24,6 +28,28 @@ _PIPE_COUNT = len(PIPES)
 
 
 @inlined
+def slot_of(slots: Array, r: Array, buffer: int, register: int) -> Record:
+    # An unsigned index spares Numba's test for a negative one.
+    return slots[np.uint64(buffer + (r[register] & SLOT_MASK))]
+
+
+@inlined
+def table_ready(slots: Array, r: Array, instruction: Record) -> float:
+    """When the instruction's bias or scale is there, if it has one."""
+    if instruction.table == NO_BUFFER:
+        return 0.0
+    ready: float = slot_of(slots, r, instruction.table, instruction.table_slot).ready
+    return ready
+
+
+@inlined
+def release_table(slots: Array, r: Array, instruction: Record, time: float) -> None:
+    if instruction.table != NO_BUFFER:
+        table = slot_of(slots, r, instruction.table, instruction.table_slot)
+        table.free = max(table.free, time)
+
+
+@inlined
 def finish_time(core: Record) -> float:
     """When all that the core has issued is done."""
     done: float = core.scalar
@@ -33,9 +59,9 @@ def finish_time(core: Record) -> float:
 
 
 @inlined
-def move(
-    chip: Record, core: Record, instruction: Record, r: Array, dst: Record, src: Record, src2: Record
-) -> None:
+def move(chip: Record, core: Record, instruction: Record, r: Array, slots: Array) -> None:
+    dst = slot_of(slots, r, instruction.dst, instruction.dst_slot)
+    src = slot_of(slots, r, instruction.src, instruction.src_slot)
     rows, row_bytes = r[instruction.rows], r[instruction.cols] * int(instruction.element_bytes)
     space, pipe = instruction.space, instruction.pipe
     start = max(max(core.scalar, core.free[pipe]), max(src.ready, dst.free))
@@ -44,13 +70,16 @@ def move(
         per_byte = 1 / _INTO_L0A if space == L0A else 1 / _INTO_L0B
         cycles = size * per_byte * chip.l0_load_slowdown + chip.l0_load_cycles
     elif space == UB:
+        src2 = slot_of(slots, r, instruction.src2, instruction.src2_slot)
         start = max(start, src2.ready)
-        cycles = chip.vector_cycles + rows * row_bytes / _VECTOR_WIDTH
+        cycles = chip.vector_cycles + int(instruction.passes) * rows * row_bytes / _VECTOR_WIDTH
         if instruction.traits & CHANGES_LAYOUT:
             cycles += rows * (chip.relayout_row_cycles + row_bytes / chip.relayout_bytes_per_cycle)
         src2.free = max(src2.free, start + cycles)
     else:
         cycles = chip.l0_load_cycles + rows * row_bytes / (_INTO_L1 if space == L1 else _INTO_TABLES)
+        start = max(start, table_ready(slots, r, instruction))
+        release_table(slots, r, instruction, start + cycles)
     end = start + cycles
     src.free = max(src.free, end)
     dst.ready = dst.free = end
@@ -59,19 +88,22 @@ def move(
 
 
 @inlined
-def mmad(
-    chip: Record, core: Record, instruction: Record, r: Array, dst: Record, a: Record, b: Record
-) -> None:
+def mmad(chip: Record, core: Record, instruction: Record, r: Array, slots: Array) -> None:
+    dst = slot_of(slots, r, instruction.dst, instruction.dst_slot)
+    a = slot_of(slots, r, instruction.src, instruction.src_slot)
+    b = slot_of(slots, r, instruction.src2, instruction.src2_slot)
     size = int(instruction.element_bytes)
     fractals = ((r[instruction.rows] + 15) >> 4) * ((r[instruction.cols] + 15) >> 4)
-    depth = (r[instruction.a] * size + 31) >> 5
+    depth = (r[instruction.depth] * size + 31) >> 5
     cycles = fractals * depth * (2 if size == 4 else 1) + chip.mmad_cycles
     if fractals < _PIPELINED_FRACTALS:
         cycles += chip.mmad_latency
     start = max(max(core.scalar, core.free[CUBE]), max(a.ready, b.ready), dst.free)
+    start = max(start, table_ready(slots, r, instruction))
     end = start + cycles
     if instruction.traits & UNIT_FLAG:
         end = max(end, dst.drained)
+    release_table(slots, r, instruction, end)
     dst.begun, dst.ready = start + chip.mmad_latency, end + chip.mmad_latency
     a.free = b.free = end + chip.l0_release_cycles
     core.started, core.ended, core.free[CUBE] = start, end, end

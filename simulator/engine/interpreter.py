@@ -2,14 +2,15 @@
 
 import hashlib
 import math
-from collections.abc import Callable
+import pickle
 from pathlib import Path
+from typing import Any
 
 import numba
 import numpy as np
 
-from simulator.engine import layout as on
-from simulator.engine.compute import finish_time, mmad, move
+from simulator.engine import layout, opcodes
+from simulator.engine.compute import finish_time, mmad, move, slot_of
 from simulator.engine.jit import OPTIONS, compiled, inlined
 from simulator.engine.layout import Array, Record, State
 from simulator.engine.sync import barrier, enqueue, signal, wait
@@ -17,12 +18,6 @@ from simulator.engine.tasks import begin_task, end_task
 from simulator.engine.transfers import load, store
 from simulator.errors import TilewrightError
 from simulator.ir.program import MAX_SLOTS, SIGNAL_FLAGS
-
-
-@inlined
-def _slot(slots: Array, r: Array, buffer: int, register: int) -> Record:
-    # An unsigned index spares Numba's test for a negative one.
-    return slots[np.uint64(buffer + (r[register] & on.SLOT_MASK))]
 
 
 @inlined
@@ -39,99 +34,103 @@ def _take_turn(state: State, number: int, horizon: float) -> int:
         i = code[np.uint64(pc)]
         op = i.op
         pc += 1
-        if op == on.MOVE:
-            dst, src = _slot(slots, r, i.dst, i.dst_slot), _slot(slots, r, i.src, i.src_slot)
-            move(chip, core, i, r, dst, src, _slot(slots, r, i.src2, i.src2_slot))
+        if op == opcodes.MOVE:
+            move(chip, core, i, r, slots)
             executed += 1
-        elif op == on.MMAD:
-            dst, src = _slot(slots, r, i.dst, i.dst_slot), _slot(slots, r, i.src, i.src_slot)
-            mmad(chip, core, i, r, dst, src, _slot(slots, r, i.src2, i.src2_slot))
+        elif op == opcodes.MMAD:
+            mmad(chip, core, i, r, slots)
             executed += 1
-        elif op == on.WORK_CONSTANT or op == on.WORK:
-            cycles = state.constants[i.a] if op == on.WORK_CONSTANT else float(max(r[i.a], 0))
+        elif op == opcodes.WORK_CONSTANT or op == opcodes.WORK:
+            cycles = (
+                state.constants[i.constant] if op == opcodes.WORK_CONSTANT else float(max(r[i.cycles], 0))
+            )
             core.started = core.scalar
             core.ended = core.scalar = core.scalar + cycles
-            core.counters[on.SCALAR] += cycles
-        elif op == on.REPEAT:
+            core.counters[layout.SCALAR] += cycles
+        elif op == opcodes.REPEAT:
             r[i.to] += r[i.c]
             if r[i.to] < r[i.b]:
                 pc = int(i.jump)
                 iterations += 1
                 if iterations > limit or executed > limit:
-                    stopped = on.TOO_LONG
+                    stopped = layout.TOO_LONG
                     break
-        elif op == on.LOOP:
+        elif op == opcodes.LOOP:
             r[i.to] = r[i.a]
             if r[i.a] >= r[i.b]:
                 pc = int(i.jump)
             elif r[i.c] < 1:
-                stopped, machine.fault_value = on.BAD_STEP, r[i.c]
+                stopped, machine.fault_value = layout.BAD_STEP, r[i.c]
                 break
-        elif op == on.SKIP_UNLESS:
+        elif op == opcodes.SKIP_UNLESS:
             if not r[i.a]:
                 pc = int(i.jump)
-        elif op == on.JUMP:
+        elif op == opcodes.JUMP:
             pc = int(i.jump)
-        elif op == on.ADVANCE:
+        elif op == opcodes.ADVANCE:
             r[i.to] = r[i.a] = r[i.a] + 1 if r[i.a] + 1 < r[i.b] else 0
-        elif op == on.PIECE:
+        elif op == opcodes.PIECE:
             r[i.to] = min(r[i.b], r[i.c] - r[i.a])
-        elif op == on.ADD:
+        elif op == opcodes.ADD:
             r[i.to] = r[i.a] + r[i.b]
-        elif op == on.SUB:
+        elif op == opcodes.SUB:
             r[i.to] = r[i.a] - r[i.b]
-        elif op == on.MUL:
+        elif op == opcodes.MUL:
             r[i.to] = r[i.a] * r[i.b]
-        elif op == on.DIV:
+        elif op == opcodes.DIV:
             r[i.to] = r[i.a] // r[i.b] if r[i.b] else 0
-        elif op == on.MOD:
+        elif op == opcodes.MOD:
             r[i.to] = r[i.a] % r[i.b] if r[i.b] else 0
-        elif op == on.CEIL_DIV:
+        elif op == opcodes.CEIL_DIV:
             r[i.to] = -(-r[i.a] // r[i.b]) if r[i.b] else 0
-        elif op == on.LESS:
+        elif op == opcodes.LESS:
             r[i.to] = r[i.a] < r[i.b]
-        elif op == on.AT_MOST:
+        elif op == opcodes.AT_MOST:
             r[i.to] = r[i.a] <= r[i.b]
-        elif op == on.EQUAL:
+        elif op == opcodes.EQUAL:
             r[i.to] = r[i.a] == r[i.b]
-        elif op == on.UNEQUAL:
+        elif op == opcodes.UNEQUAL:
             r[i.to] = r[i.a] != r[i.b]
-        elif op == on.AND:
+        elif op == opcodes.AND:
             r[i.to] = (r[i.a] != 0) & (r[i.b] != 0)
-        elif op == on.OR:
+        elif op == opcodes.OR:
             r[i.to] = (r[i.a] | r[i.b]) != 0
-        elif op == on.MIN:
+        elif op == opcodes.MIN:
             r[i.to] = min(r[i.a], r[i.b])
-        elif op == on.MAX:
+        elif op == opcodes.MAX:
             r[i.to] = max(r[i.a], r[i.b])
-        elif op == on.GCD:
+        elif op == opcodes.GCD:
             r[i.to] = math.gcd(r[i.a], r[i.b])
-        elif op == on.SELECT:
+        elif op == opcodes.SELECT:
             r[i.to] = r[i.b] if r[i.a] else r[i.c]
-        elif op == on.SET:
+        elif op == opcodes.SET:
             r[i.to] = r[i.a]
-        elif op == on.LOAD:
-            dst = _slot(slots, r, i.dst, i.dst_slot)
-            start = max(core.scalar, core.free[on.MTE2], dst.free)
+        elif op == opcodes.ELEMENT:
+            inside = 0 <= r[i.b] < state.arrays[r[i.a]]
+            r[i.to] = state.arrays[r[i.a] + 1 + r[i.b]] if inside else 0
+        elif op == opcodes.LENGTH:
+            r[i.to] = state.arrays[r[i.a]]
+        elif op == opcodes.LOAD:
+            dst = slot_of(slots, r, i.dst, i.dst_slot)
+            start = max(core.scalar, core.free[layout.MTE2], dst.free)
             if start > horizon:
-                stopped, core.wake = on.YIELDED, start
+                stopped, core.wake = layout.YIELDED, start
                 break
             load(machine, chip, core, i, r, dst, state.tensors[i.tensor], state.cells, start)
             executed += 1
-        elif op == on.STORE:
-            src = _slot(slots, r, i.src, i.src_slot)
-            store(machine, chip, core, i, r, src, state.tensors[i.tensor], state.cells)
+        elif op == opcodes.STORE:
+            store(machine, chip, core, i, r, slots, state.tensors[i.tensor], state.cells)
             executed += 1
-        elif op == on.TASK:
+        elif op == opcodes.TASK:
             sizes = (r[i.a], r[i.b], r[i.c], r[i.d])
             if machine.quick and begin_task(machine, core, slots, state.tasks, pc, sizes):
                 pc = int(i.jump)
-        elif op == on.TASK_END:
+        elif op == opcodes.TASK_END:
             if machine.quick:
                 end_task(machine, chip, core, state.tasks)
         else:
             stopped = _rare(state, number, i)
-            if stopped != on.YIELDED:
+            if stopped != layout.CARRY_ON:
                 break
             horizon = min(horizon, _next_due(state))
     core.pc = machine.fault_pc = pc - 1
@@ -141,36 +140,41 @@ def _take_turn(state: State, number: int, horizon: float) -> int:
 
 @compiled
 def _rare(state: State, number: int, i: Record) -> int:
-    """The instructions that are not worth a place in the main loop. YIELDED means carry on."""
+    """The instructions that are not worth a place in the main loop."""
     machine, chip, cores, r = state.machine[0], state.chip[0], state.cores, state.registers[number]
-    if i.op == on.LOG:
+    if i.op == opcodes.LOG:
         _log(state, number, i)
-    elif i.op == on.MARK:
+    elif i.op == opcodes.MARK:
         cores[number].started, cores[number].ended = cores[number].scalar, finish_time(cores[number])
-    elif i.op == on.BARRIER:
-        return on.YIELDED if barrier(machine, chip, cores, state.queue, number) else on.AT_BARRIER
-    elif i.op in (on.SIGNAL, on.WAIT):
-        flag = machine.fault_value = r[i.a]
+    elif i.op == opcodes.BARRIER:
+        return layout.CARRY_ON if barrier(machine, chip, cores, state.queue, number) else layout.AT_BARRIER
+    elif i.op in (opcodes.SIGNAL, opcodes.WAIT):
+        flag = machine.fault_value = r[i.flag]
         if not 0 <= flag < SIGNAL_FLAGS:
-            return on.BAD_FLAG
-        if i.op == on.WAIT:
+            return layout.BAD_FLAG
+        if i.op == opcodes.WAIT:
             return (
-                on.YIELDED if wait(machine, cores, state.queue, state.signals, number, flag) else on.WAITING
+                layout.CARRY_ON
+                if wait(machine, cores, state.queue, state.signals, number, flag)
+                else layout.WAITING
             )
         sent = signal(machine, chip, cores, state.queue, state.signals, number, flag)
-        return on.YIELDED if sent else on.WAITING
-    elif i.op == on.TENSOR:
+        return layout.CARRY_ON if sent else layout.WAITING
+    elif i.op == opcodes.TENSOR:
         tensor = state.tensors[i.tensor]
         tensor.rows, tensor.cols, tensor.element_bytes = r[i.rows], r[i.cols], i.element_bytes
         machine.footprint += float(tensor.rows) * tensor.cols * tensor.element_bytes
-    elif i.op == on.BUFFER:
-        end = machine.fault_value = r[i.a] + r[i.b] * r[i.c]
-        if not 1 <= r[i.b] <= MAX_SLOTS or not 0 <= end <= chip.room[i.space]:
-            return on.BAD_BUFFER
+    elif i.op == opcodes.BUFFER:
+        end = machine.fault_value = r[i.address] + r[i.slots] * r[i.slot_bytes]
+        if not 1 <= r[i.slots] <= MAX_SLOTS or not 0 <= end <= chip.room[i.space]:
+            return layout.BAD_BUFFER
         machine.reserved[i.space] = max(machine.reserved[i.space], end)
+    elif i.op == opcodes.END:
+        return layout.FINISHED
     else:
-        return on.FINISHED
-    return on.YIELDED
+        machine.fault_value = i.op
+        return layout.BAD_OPCODE
+    return layout.CARRY_ON
 
 
 @inlined
@@ -179,13 +183,13 @@ def _log(state: State, number: int, i: Record) -> None:
     machine, core = state.machine[0], state.cores[number]
     if machine.log_entries < len(state.log):
         entry = state.log[machine.log_entries]
-        entry.instruction, entry.core, entry.values = i.to, number, machine.log_values
+        entry.instruction, entry.core, entry.values = i.origin, number, machine.log_values
         entry.issued, entry.started, entry.ended = min(core.scalar, core.started), core.started, core.ended
-        for place in range(int(i.b)):
-            register = state.logged_registers[int(i.a) + place]
+        for place in range(int(i.count)):
+            register = state.logged_registers[int(i.first) + place]
             state.log_values[machine.log_values + place] = state.registers[number, register]
     machine.log_entries += 1
-    machine.log_values += int(i.b)
+    machine.log_values += int(i.count)
 
 
 @inlined
@@ -205,9 +209,12 @@ def _start_cores(state: State) -> None:
         for register in range(registers.shape[1]):
             registers[number, register] = registers[0, register]
         vector = number >= machine.cube_cores
-        registers[number, on.CORE_ID] = number - machine.cube_cores if vector else number
-        registers[number, on.CORE_COUNT] = machine.vector_cores if vector else machine.cube_cores
-        state.cores[number].pc, state.cores[number].stopped = state.entries[2 if vector else 1], on.YIELDED
+        registers[number, layout.CORE_ID] = number - machine.cube_cores if vector else number
+        registers[number, layout.CORE_COUNT] = machine.vector_cores if vector else machine.cube_cores
+        state.cores[number].pc, state.cores[number].stopped = (
+            state.entries[2 if vector else 1],
+            layout.YIELDED,
+        )
         enqueue(machine, state.cores, state.queue, number)
 
 
@@ -217,14 +224,14 @@ def _run(state: State) -> int:
     set_up, number = False, 0
     while True:
         stopped = cores[number].stopped = _take_turn(state, number, _next_due(state))
-        if stopped >= on.DEADLOCK:
+        if stopped >= layout.DEADLOCK:
             return stopped
         if not set_up:
             set_up = True
             _start_cores(state)
-        elif stopped == on.YIELDED:
+        elif stopped == layout.YIELDED:
             enqueue(machine, cores, state.queue, number)
-        elif stopped == on.FINISHED:
+        elif stopped == layout.FINISHED:
             cores[number].ended = finish_time(cores[number])
         if not machine.queue_length:
             break
@@ -232,26 +239,35 @@ def _run(state: State) -> int:
         machine.queue_head += 1
         machine.queue_length -= 1
     for number in range(len(cores)):
-        if cores[number].stopped != on.FINISHED:
-            return on.DEADLOCK
-    return on.FINISHED
+        if cores[number].stopped != layout.FINISHED:
+            return layout.DEADLOCK
+    return layout.FINISHED
 
 
-def _entry_point() -> Callable[..., int]:
+def _entry_point() -> Any:
     # Numba's disk cache watches one file, but it also keys on what a function closes over.
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     digest = hashlib.sha256(sources).hexdigest()
 
-    def run(*arrays: Array) -> int:
+    def run_arrays(*arrays: Array) -> int:
         _ = digest
         return _run(State(*arrays))
 
     try:
-        entry: Callable[..., int] = numba.njit(run, cache=True, **OPTIONS)
+        return numba.njit(run_arrays, cache=True, **OPTIONS)
     except RuntimeError:
         raise TilewrightError("no folder can hold the compiled simulator: set NUMBA_CACHE_DIR") from None
-    return entry
 
 
-#: Takes the arrays of a `State`, and returns why it stopped.
-run = _entry_point()
+_compiled = _entry_point()
+
+
+def run(state: State) -> int:
+    """Run every core to its end, and return why the engine stopped."""
+    try:
+        stopped: int = _compiled(*state)
+    except (EOFError, pickle.UnpicklingError):
+        # A file of Numba's disk cache was cut short. This forgets the cache, so the next call rewrites it.
+        _compiled.recompile()
+        stopped = _compiled(*state)
+    return stopped

@@ -56,7 +56,7 @@ def touch(
                 area = min(height, tensor.rows - y) * min(width, tensor.cols - x)
                 if cell.epoch == _UNTOUCHED:
                     machine.unread -= tensor.is_input * area * tensor.element_bytes
-                _promote(machine, chip, cell, float(area * tensor.element_bytes), writing)
+                _promote(machine, chip, tensor, cell, float(area * tensor.element_bytes), writing)
             if cell.absent > 0.0:
                 overlap = (min(bottom, y + height) - max(top, y)) * (min(right, x + width) - max(left, x))
                 taken = min(cell.absent, overlap * tensor.element_bytes * scale)
@@ -92,12 +92,18 @@ def _lay_out_cells(machine: Record, tensor: Record, cells: Array, height: int, w
 
 
 @inlined
-def _promote(machine: Record, chip: Record, cell: Record, size: float, writing: bool) -> None:
+def _promote(machine: Record, chip: Record, tensor: Record, cell: Record, size: float, writing: bool) -> None:
     if cell.epoch == _UNTOUCHED:
-        # In a benchmark loop, all of the kernel's data has been touched since the last run used this cell.
         machine.allocated += size
-        distance = machine.footprint if machine.warm else machine.allocated
-        lost = _evicted_share(chip, distance) if machine.warm or writing else 1.0
+        if machine.warm:
+            # A benchmark loop has touched all of the kernel's data since it last used this cell.
+            lost = _evicted_share(chip, machine.footprint)
+        elif tensor.just_written:
+            # The kernel before wrote the whole tensor, and read about as much.
+            written = float(tensor.rows) * tensor.cols * tensor.element_bytes
+            lost = _evicted_share(chip, written + max(written, machine.allocated))
+        else:
+            lost = _evicted_share(chip, machine.allocated) if writing else 1.0
     else:
         bucket = max(cell.epoch, machine.epoch - EPOCH_RING + 1) & (EPOCH_RING - 1)
         lost = _evicted_share(chip, machine.epoch_depth[bucket] + machine.promoted)

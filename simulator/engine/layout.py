@@ -1,32 +1,25 @@
-"""The opcodes and records that Python and the compiled engine share. Times are in cycles."""
+"""The records that Python and the compiled engine share. Times are in cycles."""
 
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from simulator.chips import constant_names
+from simulator.engine.opcodes import FIELDS
 from simulator.ir.program import MAX_SLOTS, PIPES, SIGNAL_FLAGS, SPACES
 
 #: Numba gives these their real types.
 Record: TypeAlias = Any
 Array: TypeAlias = Any
 
-# Register operations, in the order of OPERATORS.
-(ADD, SUB, MUL, DIV, MOD, LESS, AT_MOST, EQUAL, UNEQUAL, AND, OR, MIN, MAX, GCD) = range(14)
-(CEIL_DIV, SELECT, PIECE, SET, ADVANCE) = range(14, 19)
-OPERATORS = (
-    *("+", "-", "*", "//", "%", "<", "<=", "==", "!=", "&", "|", "min", "max", "gcd"),
-    *("ceil_div", "select", "piece", "set", "advance"),
+(SCALAR, MTE1, MTE2, MTE3, CUBE, FIXP, VECTOR) = map(
+    PIPES.index, ("SCALAR", "MTE1", "MTE2", "MTE3", "CUBE", "FIXP", "VECTOR")
 )
-(LOOP, REPEAT, SKIP_UNLESS, JUMP, TASK, TASK_END, END) = range(19, 26)
-(LOAD, STORE, MOVE, MMAD, WORK, WORK_CONSTANT, SIGNAL, WAIT, BARRIER, MARK, LOG) = range(26, 37)
-(TENSOR, BUFFER) = range(37, 39)
-
-(SCALAR, MTE1, MTE2, MTE3, CUBE, FIXP, VECTOR) = range(len(PIPES))
-(L1, L0A, L0B, L0C, BT, FB, UB) = range(len(SPACES))
+(L1, L0A, L0B, UB) = map(list(SPACES).index, ("L1", "L0A", "L0B", "UB"))
 
 # Why the engine, or one core's turn, stopped. Those from DEADLOCK on are faults.
-(FINISHED, YIELDED, WAITING, AT_BARRIER, DEADLOCK, TOO_LONG, BAD_STEP, BAD_BUFFER, BAD_FLAG) = range(9)
+(CARRY_ON, FINISHED, YIELDED, WAITING, AT_BARRIER) = range(5)
+(DEADLOCK, TOO_LONG, BAD_STEP, BAD_BUFFER, BAD_FLAG, BAD_OPCODE) = range(5, 11)
 
 # Bits of an instruction's `traits`.
 UNIT_FLAG, GM_IS_NZ, CHANGES_LAYOUT = 1, 2, 4
@@ -42,7 +35,8 @@ MMAD_RING = 32
 EPOCH_RING = 256
 CELLS_PER_TENSOR = 1 << 18
 FETCHED_CELLS = 16
-TASK_KINDS = 32
+#: Tasks of any further kind are simulated in full.
+TASK_KINDS = 256
 
 #: A core's counters: the busy cycles of each pipe, then these. DELAYED is cycles lost to L2 and memory.
 (MACS, READ, MISSED, WRITTEN, EVICTED, DELAYED) = range(len(PIPES), len(PIPES) + 6)
@@ -53,16 +47,9 @@ def _record(**fields: object) -> np.dtype[Any]:
     return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
 
 
-#: `to`, `a` to `d`, `*_slot`, `row`, `col`, `rows`, `cols` and `stride` name registers.
+#: `opcodes` says which fields each instruction has.
 INSTRUCTION = _record(
-    **dict.fromkeys(
-        (
-            *("op", "to", "a", "b", "c", "d", "jump", "pipe", "traits", "element_bytes", "space", "tensor"),
-            *("dst", "dst_slot", "src", "src_slot", "src2", "src2_slot"),
-            *("row", "col", "rows", "cols", "stride"),
-        ),
-        np.uint32,
-    ),
+    **dict.fromkeys(("op", *FIELDS), np.uint32),
     # The last request count at this instruction, which is nearly always asked for again.
     memo_key=np.int64,
     memo_requests=np.float64,
@@ -114,6 +101,8 @@ TENSOR_STATE = _record(
     cells_across=np.int64,
     first_cell=np.int64,
     is_input=np.int64,
+    # By the kernel before, so that it may still be in L2.
+    just_written=np.int64,
 )
 #: L2 is tracked in rectangles. `absent` is the bytes of one that must still come from memory.
 CELL = _record(epoch=np.int64, absent=np.float64, arrives=np.float64)
@@ -184,7 +173,10 @@ class State(NamedTuple):
     #: The registers that LOG copies, one run for each instruction.
     logged_registers: Array
     chip: Array
+    #: The values of the constants that `scalar_work` names.
     constants: Array
+    #: The array symbols, each as its length and then its elements. Its register holds where it starts.
+    arrays: Array
     machine: Array
     cores: Array
     registers: Array

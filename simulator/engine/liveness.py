@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from simulator.ir.program import Branch, Compute, Instruction, Loop, Section, Statement, Task
-from simulator.lang.scalars import Scalar, Value
+from simulator.ir.program import Branch, Compute, Instruction, Loop, RecurringTask, Section, Statement
+from simulator.ir.values import Scalar, Value
 
 #: The values that an instruction reads, or None if it is to be left out.
 Reads = Callable[[Instruction], list[Value] | None]
@@ -33,7 +33,7 @@ def needed(statements: list[Statement], kind: str, reads: Reads) -> list[Stateme
                 case Loop() if body := keep(statement.body, owner):
                     use(statement.begin, statement.end, statement.step)
                     kept.append(replace(statement, body=body))
-                case Task() if body := keep(statement.body, owner):
+                case RecurringTask() if body := keep(statement.body, owner):
                     use(*statement.sizes)
                     kept.append(replace(statement, body=body))
                 case Branch():

@@ -2,6 +2,7 @@
 
 import threading
 from functools import lru_cache
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,7 +13,7 @@ from simulator.engine.assemble import Bytecode, assemble
 from simulator.engine.layout import Array, State
 from simulator.errors import DeadlockError, KernelError, LimitError
 from simulator.ir.program import MAX_SLOTS, SIGNAL_FLAGS, SPACES, Instruction, Launch, Loop, Program
-from simulator.lang.memory import Buffer
+from simulator.ir.views import Buffer
 from simulator.timing import CacheState
 
 _bytecodes: WeakKeyDictionary[Program, dict[bool, Bytecode]] = WeakKeyDictionary()
@@ -62,17 +63,22 @@ def run(
 
 
 def _forecast(bytecode: Bytecode, launch: Launch, chip: Chip, sample: int) -> float:
-    """Instructions in all, from their rate per MMAD between two early points. 0 if that shows none."""
+    """Instructions in all, from the progress between two early points. 0 if they show none.
+
+    Progress is MMADs or, in a pre-pass that comes before any, the bytes of the inputs that it has begun.
+    """
     points = []
     for limit in (sample, 2 * sample):
         stopped, state = _run_up_to(limit, bytecode, launch, chip, "cold", False, _NO_LOG)
-        points.append((int(state.machine["instructions"].item()), int(state.cores["mmads"].sum())))
         if stopped != layout.TOO_LONG:
             return 0
-    (early, early_mmads), (late, late_mmads) = points
-    if not 0 < early_mmads < late_mmads:
+        machine, mmads = state.machine[0], int(state.cores["mmads"].sum())
+        left = launch.least_mmads - mmads if mmads else float(machine.unread)
+        points.append((int(machine.instructions), left, mmads > 0))
+    (early, left_early, multiplied_early), (late, left_late, multiplied_late) = points
+    if multiplied_early != multiplied_late or left_late >= left_early:
         return 0
-    return late + (launch.least_mmads - late_mmads) * (late - early) / (late_mmads - early_mmads)
+    return late + left_late * (late - early) / (left_early - left_late)
 
 
 def _run_up_to(
@@ -86,10 +92,14 @@ def _run_up_to(
 ) -> tuple[int, State]:
     vector_cores = 2 * launch.cores * bytecode.uses_vector_cores
     state = _fresh_state(bytecode, launch, chip, launch.cores + vector_cores, log)
+    if cache == "model":
+        state.tensors["just_written"] = [
+            tensor.name in launch.activations for tensor in launch.program.tensors
+        ]
     machine = state.machine
     machine["cube_cores"], machine["vector_cores"] = launch.cores, vector_cores
     machine["warm"], machine["quick"], machine["max_instructions"] = cache == "warm", quick, max_instructions
-    return interpreter.run(*state), state
+    return interpreter.run(state), state
 
 
 def core_name(number: int, cube_cores: int) -> str:
@@ -103,7 +113,7 @@ def _fresh_state(
     registers = np.empty((cores, len(bytecode.registers)), np.int64)
     registers[0] = bytecode.registers
     try:
-        values = [launch.values[name] for name in program.symbols]
+        values, arrays = _symbol_values(launch)
         registers[0, layout.FIRST_SYMBOL : layout.FIRST_SYMBOL + len(values)] = values
     except KeyError as missing:
         raise KernelError(f"kernel {program.name} needs a value for its symbol {missing}") from None
@@ -111,21 +121,36 @@ def _fresh_state(
         raise KernelError(f"the symbols of kernel {program.name} must be 64-bit integers") from None
     return State(
         # The engine keeps memos in the code, and threads must not share them.
-        bytecode.code.view(np.uint8).copy().view(layout.INSTRUCTION),
-        bytecode.entries,
-        bytecode.logged_registers,
-        *_chip_arrays(chip),
-        np.zeros(1, layout.MACHINE),
-        np.zeros(cores, layout.CORE),
-        registers,
-        np.zeros((cores, bytecode.slots), layout.SLOT),
-        np.zeros(len(program.tensors), layout.TENSOR_STATE),
-        _cells(len(program.tensors) * layout.CELLS_PER_TENSOR),
-        np.empty(1 << cores.bit_length(), np.int64),
-        np.empty((cores * bytecode.uses_vector_cores, 2 * SIGNAL_FLAGS, layout.SIGNAL_RING)),
-        np.zeros(layout.TASK_KINDS, layout.TASK_KIND),
-        *log,
+        code=bytecode.code.view(np.uint8).copy().view(layout.INSTRUCTION),
+        entries=bytecode.entries,
+        logged_registers=bytecode.logged_registers,
+        chip=_chip_record(chip),
+        constants=np.array([chip.constant(name) for name in bytecode.constants], np.float64),
+        arrays=arrays,
+        machine=np.zeros(1, layout.MACHINE),
+        cores=np.zeros(cores, layout.CORE),
+        registers=registers,
+        slots=np.zeros((cores, bytecode.slots), layout.SLOT),
+        tensors=np.zeros(len(program.tensors), layout.TENSOR_STATE),
+        cells=_cells(len(program.tensors) * layout.CELLS_PER_TENSOR),
+        queue=np.empty(1 << cores.bit_length(), np.int64),
+        signals=np.empty((cores * bytecode.uses_vector_cores, 2 * SIGNAL_FLAGS, layout.SIGNAL_RING)),
+        tasks=np.empty(layout.TASK_KINDS, layout.TASK_KIND),
+        log=log[0],
+        log_values=log[1],
     )
+
+
+def _symbol_values(launch: Launch) -> tuple[list[Any], Array]:
+    """What each symbol's register holds, and the arrays that some of them point into."""
+    values: list[Any] = [launch.values[name] for name in launch.program.symbols]
+    arrays: list[int] = []
+    if launch.program.arrays:
+        for place, name in enumerate(launch.program.symbols):
+            if name in launch.program.arrays:
+                elements, values[place] = values[place], len(arrays)
+                arrays += [len(elements), *elements]
+    return values, np.array(arrays, np.int64)
 
 
 def _cells(count: int) -> Array:
@@ -136,11 +161,11 @@ def _cells(count: int) -> Array:
 
 
 @lru_cache(maxsize=256)
-def _chip_arrays(chip: Chip) -> tuple[Array, Array]:
+def _chip_record(chip: Chip) -> Array:
     constants = [constant.value for constant in chip.constants]
     rates = [gb_per_s * 1e3 / chip.clock_mhz for gb_per_s in chip.sustained_rates]
     room = [getattr(chip, size) for size in SPACES.values()]
-    return np.array([(*constants, *rates, chip.l2_bytes, room)], layout.CHIP), np.array(constants)
+    return np.array([(*constants, *rates, chip.l2_bytes, room)], layout.CHIP)
 
 
 def _too_long(needed: str, limit: int) -> LimitError:
@@ -154,9 +179,13 @@ def _fault(stopped: int, state: State, bytecode: Bytecode, chip: Chip) -> Except
     if stopped == layout.TOO_LONG:
         return _too_long("more", int(machine.max_instructions))
     origin, value = bytecode.origins[machine.fault_pc], int(machine.fault_value)
+    if stopped == layout.BAD_OPCODE:
+        return KernelError(
+            f"the engine has no case for opcode {value}, at line {machine.fault_pc} of its code"
+        )
     assert isinstance(origin, Buffer | Loop | Instruction)
     if isinstance(origin, Buffer):
-        count = int(state.registers[0, bytecode.code[machine.fault_pc].b])
+        count = int(state.registers[0, bytecode.code[machine.fault_pc].slots])
         problem = (
             f"{origin.space} needs {value:,} bytes with buffer {origin.name}, "
             f"has {getattr(chip, SPACES[origin.space]):,}"
@@ -175,7 +204,7 @@ def _waiting_cores(state: State, bytecode: Bytecode) -> str:
     for number, core in enumerate(state.cores):
         origin = bytecode.origins[core.pc]
         if core.stopped != layout.FINISHED and isinstance(origin, Instruction):
-            flag = "" if origin.name == "barrier" else state.registers[number, bytecode.code[core.pc].a]
+            flag = "" if origin.name == "barrier" else state.registers[number, bytecode.code[core.pc].flag]
             place = f"{origin.name}({flag}) at {origin.line}"
             stuck.setdefault(place, []).append(core_name(number, state.machine[0].cube_cores))
     return "; ".join(f"{_some_of(names)} stuck in {place}" for place, names in stuck.items())

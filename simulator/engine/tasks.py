@@ -19,7 +19,7 @@ from simulator.engine.layout import (
 )
 from simulator.ir.program import PIPES
 
-#: Runs a core in the sample. A core's first task is left out, as it fills the pipes.
+#: Runs of a task that each core adds to its sample. A core's first is left out, as it fills the pipes.
 _SAMPLED_WAVES = 2
 _MOST_CONTENTION = 0.045
 _MOST_WRITTEN = 0.125
@@ -67,9 +67,14 @@ def end_task(machine: Record, chip: Record, core: Record, kinds: Array) -> None:
         kind.settled = _runs_freely(kind)
     else:
         # The misses will stop, so this sample says little about later runs.
-        kind.runs, kind.cycles = 0, 0.0
-        for counter in range(COUNTERS):
-            kind.counters[counter] = 0.0
+        _forget_sample(kind)
+
+
+@compiled
+def _forget_sample(kind: Record) -> None:
+    kind.runs, kind.cycles = 0, 0.0
+    for counter in range(COUNTERS):
+        kind.counters[counter] = 0.0
 
 
 @compiled
@@ -89,7 +94,8 @@ def _find_kind(machine: Record, kinds: Array, pc: int, sizes: tuple[int, int, in
     if fresh == TASK_KINDS:
         return _UNTRACKED
     machine.task_kinds += 1
-    kinds[fresh].pc = pc
+    kinds[fresh].pc, kinds[fresh].settled = pc, False
+    _forget_sample(kinds[fresh])
     for place in range(len(sizes)):
         kinds[fresh].sizes[place] = sizes[place]
     return fresh

@@ -2,6 +2,7 @@
 
 import math
 
+from simulator.engine.compute import release_table, slot_of, table_ready
 from simulator.engine.jit import inlined
 from simulator.engine.l2 import set_arrival, touch
 from simulator.engine.layout import (
@@ -61,7 +62,7 @@ def load(
         start + chip.load_cycles + count_requests(instruction, top, left, rows, cols, stride) * request_cycles
     )
     missing, machine.arrives, machine.fetching = size, 0.0, 0
-    if not r[instruction.a]:
+    if not r[instruction.bypass_l2]:
         missing = touch(machine, chip, tensor, cells, top, left, rows, cols, False)
     l2_cycles = size * (1.0 + chip.pitch_l2_penalty * conflicts) / chip.l2_rate
     machine.l2_free = max(machine.l2_free, start) + l2_cycles
@@ -93,18 +94,19 @@ def store(
     core: Record,
     instruction: Record,
     r: Array,
-    src: Record,
+    slots: Array,
     tensor: Record,
     cells: Array,
 ) -> None:
+    src = slot_of(slots, r, instruction.src, instruction.src_slot)
     top, left, stride = r[instruction.row], r[instruction.col], r[instruction.stride]
     rows, cols = max(r[instruction.rows], 0), max(r[instruction.cols], 0)
     row_bytes = cols * int(instruction.element_bytes)
     size = float(rows * row_bytes)
-    pipe, atomic = instruction.pipe, r[instruction.a] != 0
+    pipe, atomic = instruction.pipe, r[instruction.atomic] != 0
     issued = max(core.scalar, core.free[pipe])
     unit_flag = instruction.traits & UNIT_FLAG
-    start = max(issued, src.begun if unit_flag else src.ready)
+    start = max(issued, src.begun if unit_flag else src.ready, table_ready(slots, r, instruction))
     streaming = size / (chip.fixpipe_bytes_per_cycle if pipe == FIXP else chip.store_bytes_per_cycle)
     requests = count_requests(instruction, top, left, rows, cols, stride)
     cycles = chip.store_cycles + max(streaming, requests * chip.store_request_cycles)
@@ -116,6 +118,7 @@ def store(
     if evicted > 0.0:
         machine.memory_free = max(machine.memory_free, machine.now) + evicted / chip.memory_rate
         end = max(end, machine.memory_free)
+    release_table(slots, r, instruction, end)
     if unit_flag:
         src.drained = end
         core.fixpipe_waits += alone - cycles - issued

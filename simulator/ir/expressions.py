@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator
 
-from simulator.ir.program import Action, Branch, Compute, Instruction, Loop, Program, Task, walk
-from simulator.lang.memory import Buffer, View
-from simulator.lang.scalars import Scalar, Value, Variable
+from simulator.ir.program import Action, Branch, Compute, Instruction, Loop, Program, RecurringTask, walk
+from simulator.ir.values import Scalar, Value, Variable
+from simulator.ir.views import Buffer, View
 
 #: For an expression that is used once, and for one that is used again.
 _LONGEST_INLINE, _LONGEST_REPEATED = 48, 16
@@ -71,6 +71,8 @@ class Expressions:
         operator, arguments = statement.operator, statement.arguments
         if operator == "set" or (operator == "+" and self.of(arguments[1]) == "0"):
             return self.of(arguments[0]), 0
+        if operator == "element":
+            return f"{self.of(arguments[0])}[{self.of(arguments[1])}]", _ATOM
         if operator not in _PRECEDENCE:
             return f"{operator}({', '.join(map(self.of, arguments))})", _ATOM
         precedence = _PRECEDENCE[operator]
@@ -119,7 +121,7 @@ def _used(program: Program) -> Counter[Scalar]:
                 pending += statement.begin, statement.end, statement.step
             case Branch():
                 pending.append(statement.condition)
-            case Task():
+            case RecurringTask():
                 pending += statement.sizes
     used: Counter[Scalar] = Counter()
     while pending:

@@ -13,12 +13,12 @@ from simulator.ir.program import (
     Instruction,
     Loop,
     Program,
+    RecurringTask,
     Section,
     Statement,
-    Task,
     walk,
 )
-from simulator.lang.memory import Buffer, Tensor
+from simulator.ir.views import Buffer, Tensor
 
 MAX_PATHS = 4096
 #: A branch names the paths that take it, if its loop has no more than these.
@@ -62,7 +62,7 @@ def _branches(statements: list[Statement]) -> Iterator[Branch]:
     for statement in statements:
         if isinstance(statement, Branch):
             yield statement
-        elif isinstance(statement, Section | Task):
+        elif isinstance(statement, Section | RecurringTask):
             yield from _branches(statement.body)
 
 
@@ -146,7 +146,7 @@ class _Lister:
                 yield f"{indent}if {of(statement.condition)}:{_taking(ways, statement, True)}"
             case Section():
                 yield f"{indent}on {statement.kind} cores:"
-            case Task():
+            case RecurringTask():
                 yield f"{indent}task({', '.join(map(of, statement.sizes))}):"
         yield from self._block(statement.body, depth + 1, ways) or [f"{indent}{_INDENT}pass"]
         if isinstance(statement, Branch) and statement.otherwise:

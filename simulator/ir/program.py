@@ -1,6 +1,6 @@
 """A recorded kernel: the statements that the engine runs and that the debugging tools read."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from simulator.errors import KernelError
 
 if TYPE_CHECKING:
-    from simulator.lang.memory import Buffer, Tensor, View
-    from simulator.lang.scalars import Scalar, Value
+    from simulator.ir.values import Scalar, Value
+    from simulator.ir.views import Buffer, Tensor, View
 
 CoreKind = Literal["cube", "vector"]
 
@@ -53,7 +53,7 @@ class Action(Enum):
 
 @dataclass(eq=False)
 class Instruction:
-    """One operation. The engine times the operands `dst`, `src` and `src2`; the log carries them all."""
+    """One operation. Its operands go by role: `dst`, `src`, `src2`, and `bias` or `scale`."""
 
     name: str
     action: Action
@@ -111,14 +111,14 @@ class Section:
 
 
 @dataclass(eq=False)
-class Task:
+class RecurringTask:
     """Work that recurs, and takes about the same time whenever `sizes` are the same."""
 
     sizes: tuple["Value", ...]
     body: list["Statement"]
 
 
-Statement = Instruction | Compute | Loop | Branch | Section | Task
+Statement = Instruction | Compute | Loop | Branch | Section | RecurringTask
 
 
 @dataclass(frozen=True)
@@ -140,6 +140,8 @@ class Program:
 
     name: str
     symbols: dict[str, "Scalar"]
+    #: The symbols that stand for sequences of integers.
+    arrays: frozenset[str]
     core_id: "Scalar"
     core_count: "Scalar"
     tensors: list["Tensor"]
@@ -149,10 +151,13 @@ class Program:
     body: list[Statement]
     watch: Watch = field(default_factory=Watch)
 
-    def bind(self, cores: int, /, **values: int) -> "Launch":
+    def bind(self, cores: int, /, **values: int | Sequence[int]) -> "Launch":
         """Give every symbol a value, for a launch on `cores` cube cores. Other names are ignored."""
         for name, value in [("the number of cores", cores), *((s, values.get(s)) for s in self.symbols)]:
-            if not hasattr(value, "__index__"):
+            if name in self.arrays:
+                if not isinstance(value, Collection) or not all(hasattr(item, "__index__") for item in value):
+                    raise KernelError(f"kernel {self.name} needs a sequence of integers for {name}")
+            elif not hasattr(value, "__index__"):
                 raise KernelError(f"kernel {self.name} needs an integer for {name}, not {value!r}")
         return Launch(self, cores, values)
 
@@ -174,9 +179,13 @@ class Launch:
 
     program: Program
     cores: int
-    values: Mapping[str, int]
+    values: Mapping[str, int | Sequence[int]]
     #: If known, it lets a hopeless simulation be refused at once.
     least_mmads: int = 0
+    #: The inputs that the kernel before has just written. The cache state `model` finds them in L2.
+    activations: tuple[str, ...] = ("A",)
+    #: The constant that gives the fixed time before the cores start, in microseconds.
+    launch_constant: str = "launch_us"
 
 
 def walk(statements: list[Statement]) -> Iterator[Statement]:

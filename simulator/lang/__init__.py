@@ -1,23 +1,39 @@
 """The kernel language: Python that records a program, which is then both timed and executed."""
 
-from simulator.lang.blocks import otherwise, task, vector_cores, when
-from simulator.lang.kernels import Symbols, core_count, core_id, kernel
-from simulator.lang.loops import is_first, is_last, loop, unrolled
-from simulator.lang.memory import Buffer, View, buffer, in_place, input_tensor, output_tensor, workspace
-from simulator.lang.operations import add, cast, copy, fill, fixpipe, mmad, multiply, scalar_work
-from simulator.lang.printing import printf
-from simulator.lang.scalars import (
+from simulator.ir.values import (
     Value,
     Variable,
     ceil_div,
     gcd,
-    maximum,
     minimum,
     piece,
     round_up,
     select,
     variable,
 )
+from simulator.ir.views import Buffer, View
+from simulator.lang.blocks import otherwise, task, vector_cores, when
+from simulator.lang.kernels import Symbols, array_symbol, core_count, core_id, kernel
+from simulator.lang.loops import is_first, is_last, loop, unrolled
+from simulator.lang.memory import buffer, in_place, input_tensor, output_tensor, workspace
+from simulator.lang.operations import (
+    add,
+    broadcast,
+    cast,
+    copy,
+    divide,
+    exp,
+    fill,
+    fixpipe,
+    maximum,
+    mmad,
+    multiply,
+    row_max,
+    row_sum,
+    scalar_work,
+    subtract,
+)
+from simulator.lang.printing import printf
 from simulator.lang.stages import stage
 from simulator.lang.sync import barrier, signal, wait
 
@@ -28,13 +44,17 @@ __all__ = [
     "Variable",
     "View",
     "add",
+    "array_symbol",
     "barrier",
+    "broadcast",
     "buffer",
     "cast",
     "ceil_div",
     "copy",
     "core_count",
     "core_id",
+    "divide",
+    "exp",
     "fill",
     "fixpipe",
     "gcd",
@@ -53,10 +73,13 @@ __all__ = [
     "piece",
     "printf",
     "round_up",
+    "row_max",
+    "row_sum",
     "scalar_work",
     "select",
     "signal",
     "stage",
+    "subtract",
     "task",
     "unrolled",
     "variable",

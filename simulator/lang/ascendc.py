@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from simulator.ir.recorder import misuse
+from simulator.ir.values import Value, ceil_div, require_values, select
+from simulator.ir.views import BLOCK_BYTES, FRACTAL_BYTES, FRACTAL_ROWS, REPEAT_BYTES, View, burst_unit
 from simulator.lang.emit import emit_transfer, require_fixpipe_types, require_views
-from simulator.lang.memory import BLOCK_BYTES, FRACTAL_BYTES, FRACTAL_ROWS, REPEAT_BYTES, View, burst_unit
-from simulator.lang.recorder import misuse
-from simulator.lang.scalars import Value, ceil_div, require_values, select
 
 __all__ = [
     "Copy",

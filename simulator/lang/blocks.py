@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NoReturn
 
-from simulator.ir.program import Branch, Section, Statement, Task
-from simulator.lang.recorder import active, misuse
-from simulator.lang.scalars import Scalar, Value, require_values
+from simulator.ir.program import Branch, RecurringTask, Section, Statement
+from simulator.ir.recorder import active, misuse
+from simulator.ir.values import Scalar, Value, require_values
 
 MAX_TASK_SIZES = 4
 
@@ -99,4 +99,4 @@ def task(*sizes: Value) -> Iterator[None]:
         raise misuse("a task cannot be inside another")
     with _block("task") as body:
         yield
-    recorder.scope.statements.append(Task(sizes, body))
+    recorder.scope.statements.append(RecurringTask(sizes, body))

@@ -5,9 +5,9 @@ from typing import Any
 
 from simulator.errors import CheckError
 from simulator.ir.program import Action, Instruction
-from simulator.lang.memory import Buffer, Tensor, View
-from simulator.lang.recorder import active, kernel_line, misuse
-from simulator.lang.scalars import Value, require_values
+from simulator.ir.recorder import active, kernel_line, misuse
+from simulator.ir.values import Value, require_values
+from simulator.ir.views import Buffer, Tensor, View
 
 #: The pipe that carries each route, by (source, destination).
 ROUTES = {
@@ -66,6 +66,7 @@ def emit_transfer(
     src: View,
     params: Mapping[str, Value],
     routes: Collection[tuple[str, ...]] = ROUTES,
+    tables: Mapping[str, View] | None = None,
     /,
     **static: Any,
 ) -> None:
@@ -80,7 +81,7 @@ def emit_transfer(
         raise misuse(f"an atomic {name} adds to global memory only, not to {dst.space}")
     pipe = ROUTES[src.space, dst.space]
     action = Action.LOAD if src.space == "GM" else Action.STORE if dst.space == "GM" else Action.MOVE
-    emit(name, action, pipe, {"dst": dst, "src": src}, params, **static)
+    emit(name, action, pipe, {"dst": dst, "src": src, **(tables or {})}, params, **static)
 
 
 def require_fixpipe_types(name: str, dst: View, src: View, *, scaled: bool = False) -> None:
@@ -95,7 +96,7 @@ def require_fixpipe_types(name: str, dst: View, src: View, *, scaled: bool = Fal
         if dst.storage.layout != "NZ":
             raise _refusal(name, dst, "the layout in L1", dst.storage.layout, "NZ")
     if dst.dtype not in allowed:
-        limit = " or ".join(allowed) or "quantised by ascendc.Fixpipe"
+        limit = " or ".join(allowed) or "quantised with a scale"
         raise _refusal(name, dst, f"the type in {dst.space}", dst.dtype, f"{limit} for {src.dtype} sums")
 
 

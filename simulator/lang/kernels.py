@@ -6,8 +6,8 @@ from functools import update_wrapper
 from typing import Any
 
 from simulator.ir.program import Program
-from simulator.lang.recorder import active, misuse, recording
-from simulator.lang.scalars import Scalar
+from simulator.ir.recorder import active, misuse, recording
+from simulator.ir.values import IntegerArray, Scalar
 
 _CORE_ID, _CORE_COUNT = "core_id()", "core_count()"
 
@@ -18,8 +18,21 @@ class Symbols:
     def __getattr__(self, name: str) -> Scalar:
         if name.startswith("__"):
             raise AttributeError(name)
-        recorder = active()
-        return recorder.symbols.setdefault(name, Scalar(name, recorder.scopes[0]))
+        return _symbol(name, is_array=False)
+
+
+def array_symbol(name: str) -> IntegerArray:
+    """A symbol that `Program.bind` gives a sequence of integers. Read it by `[index]` and `.length`."""
+    return IntegerArray(_symbol(name, is_array=True))
+
+
+def _symbol(name: str, *, is_array: bool) -> Scalar:
+    recorder = active()
+    if name in recorder.symbols and (name in recorder.arrays) != is_array:
+        raise misuse(f"the symbol {name} is used both as an integer and as an array")
+    if is_array:
+        recorder.arrays.add(name)
+    return recorder.symbols.setdefault(name, Scalar(name, recorder.scopes[0]))
 
 
 class Kernel:
@@ -52,6 +65,7 @@ class Kernel:
         return Program(
             name=self._function.__name__,
             symbols=recorder.symbols,
+            arrays=frozenset(recorder.arrays),
             core_id=own[0],
             core_count=own[1],
             tensors=recorder.tensors,

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from simulator.lang.memory import View
-from simulator.lang.scalars import Scalar, Value
+from simulator.ir.values import Scalar, Value
+from simulator.ir.views import View
 
 
 @dataclass(frozen=True)

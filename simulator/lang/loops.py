@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from simulator.ir.program import Compute, Loop
+from simulator.ir.recorder import active, misuse
+from simulator.ir.values import Scalar, Value, ceil_div, maximum, require_values
 from simulator.lang.kernels import core_count, core_id
-from simulator.lang.recorder import active, misuse
-from simulator.lang.scalars import Scalar, Value, ceil_div, maximum, require_values
 from simulator.lang.sync import barrier
 
 

@@ -1,11 +1,15 @@
 """Operations on views: copies, the cube's MMAD, fixpipe and vector arithmetic."""
 
+from collections.abc import Mapping
+from typing import Any, overload
+
+from simulator.ir import values
 from simulator.ir.dtypes import ELEMENT_BYTES
 from simulator.ir.program import Action
-from simulator.lang.emit import emit, emit_transfer, require_fixpipe_types, require_views
-from simulator.lang.memory import View
-from simulator.lang.recorder import misuse
-from simulator.lang.scalars import Value
+from simulator.ir.recorder import misuse
+from simulator.ir.values import Value
+from simulator.ir.views import View
+from simulator.lang.emit import ROUTES, emit, emit_transfer, require_fixpipe_types, require_views
 
 
 def copy(dst: View, src: View, *, atomic: Value = 0, bypass_l2: Value = 0) -> None:
@@ -44,10 +48,23 @@ def mmad(
     emit("mmad", Action.MMAD, "CUBE", operands, {"accumulate": accumulate}, unit_flag=unit_flag)
 
 
-def fixpipe(dst: View, src: View, *, atomic: Value = 0, unit_flag: bool = False) -> None:
-    """Write `dst` from the corner of `src` in L0C, converting the layout and the type."""
-    require_fixpipe_types("fixpipe", dst, src)
-    emit_transfer("fixpipe", dst, src.cut(dst.rows, dst.cols), {"atomic": atomic}, unit_flag=unit_flag)
+def fixpipe(
+    dst: View, src: View, *, atomic: Value = 0, unit_flag: bool = False, scale: View | None = None
+) -> None:
+    """Write `dst` from the corner of `src` in L0C, converting the layout and the type.
+
+    `scale` is a row of `scale64` in FB: a factor for each column, or one for all. It turns int32 sums into
+    fp16, or any sums into int8. As on the device, a factor keeps only the top 10 bits of its fraction.
+    """
+    require_fixpipe_types("fixpipe", dst, src, scaled=scale is not None)
+    tables = {} if scale is None else {"scale": scale}
+    _require_spaces("fixpipe", tables, scale="FB")
+    if scale is not None and scale.dtype != "scale64":
+        raise misuse(f"fixpipe takes its scale as scale64, not {scale.dtype}")
+    if scale is not None and (dst.dtype, src.dtype) != ("fp16", "int32") and dst.dtype != "int8":
+        raise misuse(f"fixpipe cannot scale {src.dtype} sums into {dst.dtype}")
+    src = src.cut(dst.rows, dst.cols)
+    emit_transfer("fixpipe", dst, src, {"atomic": atomic}, ROUTES, tables, unit_flag=unit_flag)
 
 
 def fill(dst: View, value: float = 0) -> None:
@@ -65,18 +82,64 @@ def cast(dst: View, src: View) -> None:
     _vector("cast", dst, src=src)
 
 
-def add(dst: View, a: View, b: View) -> None:
-    """`dst` = `a` + `b`. A `b` of one row or one column is repeated."""
-    _vector("add", dst, src=a, src2=b)
+def add(dst: View, a: View, b: View | float) -> None:
+    """`dst` = `a` + `b`. A `b` of one row or one column is repeated, and so is a plain number."""
+    _binary("add", dst, a, b)
 
 
-def multiply(dst: View, a: View, b: View) -> None:
-    """`dst` = `a` * `b`, element by element. A `b` of one row or one column is repeated."""
-    _vector("multiply", dst, src=a, src2=b)
+def subtract(dst: View, a: View, b: View | float) -> None:
+    """`dst` = `a` - `b`, with `b` as in `add`."""
+    _binary("subtract", dst, a, b)
+
+
+def multiply(dst: View, a: View, b: View | float) -> None:
+    """`dst` = `a` * `b`, element by element, with `b` as in `add`."""
+    _binary("multiply", dst, a, b)
+
+
+def divide(dst: View, a: View, b: View | float) -> None:
+    """`dst` = `a` / `b`, element by element, with `b` as in `add`."""
+    _require_floats("divide", dst=dst, src=a)
+    _binary("divide", dst, a, b)
+
+
+@overload
+def maximum(a: Value, b: Value) -> Value: ...
+@overload
+def maximum(a: View, b: View, other: View | float) -> None: ...
+def maximum(a: Any, b: Any, other: Any = None) -> Any:
+    """The larger of two integers. On views, `maximum(dst, a, b)` works element by element, like `add`."""
+    if other is None and not isinstance(a, View):
+        return values.maximum(a, b)
+    _binary("maximum", a, b, other)
+    return None
+
+
+def exp(dst: View, src: View) -> None:
+    """`dst` = e to the power of `src`, element by element."""
+    _require_floats("exp", dst=dst, src=src)
+    _vector("exp", dst, src=src)
+
+
+def broadcast(dst: View, src: View) -> None:
+    """Repeat `src`, which is one row or one column, over all of `dst`."""
+    operands = {"dst": dst, "src": src}
+    _require_spaces("broadcast", operands, dst="UB", src="UB")
+    emit("broadcast", Action.MOVE, "VECTOR", operands)
+
+
+def row_sum(dst: View, src: View) -> None:
+    """Write the sum of each row of `src` to the first column of `dst`."""
+    _reduce_rows("row_sum", dst, src)
+
+
+def row_max(dst: View, src: View) -> None:
+    """Write the largest element of each row of `src` to the first column of `dst`."""
+    _reduce_rows("row_max", dst, src)
 
 
 def scalar_work(cycles: "Value | str") -> None:
-    """Keep the scalar unit busy, for a number of cycles or for the chip constant of that name."""
+    """Keep the scalar unit busy, for a number of cycles or for the chip's or op's constant of that name."""
     if isinstance(cycles, str):
         emit("scalar_work", Action.SCALAR, constant=cycles)
     else:
@@ -88,10 +151,29 @@ def _holds(dtype: str, value: float) -> bool:
     return not dtype.startswith("int") or bool(-limit <= value < limit)
 
 
-def _vector(name: str, dst: View, **sources: View) -> None:
+def _binary(name: str, dst: View, a: View, b: View | float) -> None:
+    if isinstance(b, int | float):
+        _vector(name, dst, {"number": b}, src=a)
+    else:
+        _vector(name, dst, src=a, src2=b)
+
+
+def _reduce_rows(name: str, dst: View, src: View) -> None:
+    _require_spaces(name, {"dst": dst, "src": src}, dst="UB", src="UB")
+    emit(name, Action.MOVE, "VECTOR", {"dst": dst.cut(src.rows, 1), "src": src}, reduces=True)
+
+
+def _require_floats(operation: str, **operands: View) -> None:
+    require_views(operation, **operands)
+    for view in operands.values():
+        if view.dtype.startswith("int"):
+            raise misuse(f"{operation} works on floating point, and {view.storage.name} is {view.dtype}")
+
+
+def _vector(name: str, dst: View, static: Mapping[str, Any] | None = None, /, **sources: View) -> None:
     _require_spaces(name, {"dst": dst, **sources}, dst="UB", src="UB", src2="UB")
     first = sources["src"]
-    emit(name, Action.MOVE, "VECTOR", {"dst": dst.cut(first.rows, first.cols), **sources})
+    emit(name, Action.MOVE, "VECTOR", {"dst": dst.cut(first.rows, first.cols), **sources}, **(static or {}))
 
 
 def _require_spaces(operation: str, operands: dict[str, View], **spaces: str) -> None:

@@ -1,11 +1,11 @@
 """Printing from a core."""
 
 from simulator.ir.program import Action
+from simulator.ir.recorder import misuse
+from simulator.ir.values import Scalar, Value
+from simulator.ir.views import View
 from simulator.lang.emit import emit
 from simulator.lang.logged import Logged
-from simulator.lang.memory import View
-from simulator.lang.recorder import misuse
-from simulator.lang.scalars import Scalar, Value
 
 
 def printf(form: str, *arguments: "Value | float | str | View") -> None:

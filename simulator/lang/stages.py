@@ -8,9 +8,9 @@ from types import CodeType, TracebackType
 from typing import Any, ParamSpec, Self, TypeVar
 
 from simulator.ir.program import Action, Instruction, Section, Statement, walk
+from simulator.ir.recorder import active, kernel_frame, misuse
 from simulator.lang.emit import instruction
 from simulator.lang.logged import Logged
-from simulator.lang.recorder import active, kernel_frame, misuse
 
 P = ParamSpec("P")
 R = TypeVar("R")

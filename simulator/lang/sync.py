@@ -1,9 +1,9 @@
 """Synchronisation between cores. Within a core, buffers synchronise the pipes by themselves."""
 
 from simulator.ir.program import SIGNAL_FLAGS, Action
+from simulator.ir.recorder import active, misuse
+from simulator.ir.values import Value
 from simulator.lang.emit import emit
-from simulator.lang.recorder import active, misuse
-from simulator.lang.scalars import Value
 
 
 def signal(flag: Value) -> None:

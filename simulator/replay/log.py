@@ -15,8 +15,8 @@ from simulator.engine.assemble import logged_values
 from simulator.engine.layout import Array
 from simulator.errors import KernelError, LimitError
 from simulator.ir.program import Instruction, Launch, Program, Watch
-from simulator.lang.memory import Buffer, Tensor
-from simulator.lang.scalars import Scalar, Value
+from simulator.ir.values import Scalar, Value
+from simulator.ir.views import Buffer, Tensor
 from simulator.run import MAX_INSTRUCTIONS
 from simulator.timing import CacheState
 
@@ -28,7 +28,7 @@ _RECORDS_A_BATCH = 4096
 _watched_programs: WeakKeyDictionary[Program, dict[Watch, Program]] = WeakKeyDictionary()
 
 
-class Operand(NamedTuple):
+class LoggedOperand(NamedTuple):
     """A rectangle as it is stored. `stride` counts elements between ND rows, and rows between NZ columns."""
 
     storage: Tensor | Buffer
@@ -41,7 +41,7 @@ class Operand(NamedTuple):
     stride: int
 
 
-class Entry(NamedTuple):
+class LogEntry(NamedTuple):
     """One instruction as one core ran it. Times are simulated cycles from the cores' start."""
 
     instruction: Instruction
@@ -49,7 +49,7 @@ class Entry(NamedTuple):
     core: int
     started: float
     ended: float
-    operands: dict[str, Operand]
+    operands: dict[str, LoggedOperand]
     params: dict[str, int]
 
 
@@ -73,7 +73,7 @@ class Log:
         """A value that follows from the kernel's symbols alone, such as a tensor's size."""
         return self.fixed[value] if isinstance(value, Scalar) else value
 
-    def address(self, operand: Operand) -> int:
+    def address(self, operand: LoggedOperand) -> int:
         """Of the first byte of the operand's slot, in its on-chip memory. A tensor starts at 0."""
         storage = operand.storage
         if isinstance(storage, Tensor):
@@ -83,13 +83,13 @@ class Log:
     def core_name(self, core: int) -> str:
         return machine.core_name(core, self.launch.cores)
 
-    def __iter__(self) -> Iterator[Entry]:
+    def __iter__(self) -> Iterator[LogEntry]:
         counts = [len(logged_values(i, self.launch.program.watch)) for i in self.instructions]
         for start in range(0, len(self.records), _RECORDS_A_BATCH):
             batch = self.records[start : start + _RECORDS_A_BATCH].tolist()
             for number, core, first, _, started, ended in batch:
                 instruction, values = self.instructions[number], self.values[first : first + counts[number]]
-                yield Entry(instruction, core, started, ended, *_decode(instruction, values))
+                yield LogEntry(instruction, core, started, ended, *_decode(instruction, values))
 
 
 class Times(NamedTuple):
@@ -161,12 +161,12 @@ def _watched(launch: Launch, watch: Watch) -> Launch:
     return replace(launch, program=known[watch])
 
 
-def _decode(instruction: Instruction, values: Array) -> tuple[dict[str, Operand], dict[str, int]]:
+def _decode(instruction: Instruction, values: Array) -> tuple[dict[str, LoggedOperand], dict[str, int]]:
     if not len(values):
         return {}, {}
     numbers = iter(values.tolist())
     operands = {
-        role: Operand(view.storage, view.transposed, *islice(numbers, _VALUES_AN_OPERAND))
+        role: LoggedOperand(view.storage, view.transposed, *islice(numbers, _VALUES_AN_OPERAND))
         for role, view in instruction.operands.items()
     }
     return operands, dict(zip(instruction.params, numbers, strict=True))

@@ -1,9 +1,13 @@
 """What the engine must do whatever its constants are."""
 
+from dataclasses import replace
+
+import numba
 import pytest
 
 import simulator
 from simulator import lang as tw
+from simulator.engine import interpreter, machine, opcodes
 from simulator.errors import DeadlockError, LimitError
 from simulator.ir.program import Watch
 from simulator.replay.log import record_log
@@ -111,3 +115,61 @@ def test_a_simulation_past_the_instruction_bound_is_refused():
 
     with pytest.raises(LimitError, match="the limit is 1,000"):
         simulator.simulate(launch(body), CHIP, max_instructions=1000)
+
+
+def test_an_mmad_waits_for_its_bias_and_holds_the_table():
+    def body(s):
+        bias = tw.input_tensor("bias", 1, 128, "fp32")
+        left, right = tw.buffer("L0A", 128, 64, "fp16")[0], tw.buffer("L0B", 64, 128, "fp16")[0]
+        sums = tw.buffer("L0C", 128, 128, "fp32")[0]
+        staged, table = (
+            tw.buffer(space, 1, 128, "fp32", layout="ND", name=space)[0] for space in ("L1", "BT")
+        )
+        tw.copy(staged, bias)
+        for _ in tw.loop(2):
+            tw.copy(table, staged)
+            tw.mmad(sums, left, right, bias=table)
+
+    log = entries(body)
+    loads, mmads = named(log, "copy L1 -> BT"), named(log, "mmad")
+    assert mmads[0].started >= loads[0].ended > 0
+    assert loads[1].started >= mmads[0].ended
+
+
+def test_an_unknown_opcode_is_an_error():
+    short = launch(lambda s: tw.scalar_work(100))
+    code = machine.bytecode_of(short.program).code
+    code["op"][code["op"] == opcodes.WORK] = len(opcodes.OPCODES)
+    with pytest.raises(simulator.KernelError, match=f"no case for opcode {len(opcodes.OPCODES)}"):
+        simulator.simulate(short, CHIP)
+
+
+def test_a_long_pre_pass_is_refused_from_a_sample():
+    def body(s):
+        source = tw.input_tensor("A", 2**31, 16, "fp16")
+        with tw.vector_cores():
+            room = tw.buffer("UB", 16, 16, "fp16")[0]
+            for row in tw.loop(0, source.rows, 16, parallel=True):
+                tw.copy(room, source.at(row, 0, 16, 16))
+
+    with pytest.raises(LimitError, match=r"needs about 1\d\d,"):
+        simulator.simulate(replace(launch(body), least_mmads=2**21), CHIP, max_instructions=50_000_000)
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_truncated_cache_of_the_engine_is_rebuilt(tmp_path, monkeypatch, suffix):
+    """A small function stands in for the engine, which takes 20 s to compile."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+    def run_afresh():
+        monkeypatch.setattr(interpreter, "_compiled", numba.njit(cache=True)(successor))
+        return interpreter.run((1,)), sum(interpreter._compiled.stats.cache_hits.values())
+
+    assert run_afresh() == (2, 0)
+    [file] = tmp_path.rglob(f"*.{suffix}")
+    file.write_bytes(file.read_bytes()[:100])
+    assert [run_afresh(), run_afresh()] == [(2, 0), (2, 1)]
+
+
+def successor(number):
+    return number + 1

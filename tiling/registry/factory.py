@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
+from simulator.chips import declare_constants, declarers
 from tiling.errors import RegistryError, UnsupportedError
 from tiling.problem import Problem, Target
 from tiling.registry.fields import field_list, from_json, json_schema, partial_from_json
@@ -18,6 +19,8 @@ OpClass = TypeVar("OpClass", bound=type[OpType[Any]])
 
 _tiling_classes: dict[str, type] = {}
 _ops: dict[str, OpType[Any]] = {}
+# A user's chip file may set any op type's constants.
+declarers.append(load_op_types)
 
 
 class FieldInfo(BaseModel):
@@ -63,6 +66,7 @@ def register_op(cls: OpClass) -> OpClass:
         raise RegistryError(f"op type {cls.name!r} has no tiling class: use @register_tiling on it first")
     if cls.name in _ops:
         raise RegistryError(f"op type {cls.name!r} is already registered, as {type(_ops[cls.name]).__name__}")
+    declare_constants(cls.constants)
     _ops[cls.name] = cls() if _is_shipped(cls) else checked_instance(cls, _tiling_classes[cls.name])
     return cls
 

@@ -4,19 +4,19 @@ import warnings
 from typing import NoReturn
 
 from simulator.errors import CheckError, KernelWarning
-from simulator.lang.memory import Storage
-from simulator.replay.execution.regions import Access, Move, Region, first_element
-from simulator.replay.log import Entry, Log
+from simulator.ir.views import Storage
+from simulator.replay.execution.regions import MemoryAccess, Move, StridedRegion, first_element
+from simulator.replay.log import Log, LogEntry
 
 #: The widths of the instructions' fields.
 BITS_8, BITS_12, BITS_16, BITS_21, BITS_32 = (2**bits - 1 for bits in (8, 12, 16, 21, 32))
 MAX_NZ_ROWS = 16384
 
 
-class Call:
+class CheckedCall:
     """Each rule that fails raises a `CheckError`. `role` is an operand's: dst, src, src2 or bias."""
 
-    def __init__(self, entry: Entry, log: Log) -> None:
+    def __init__(self, entry: LogEntry, log: Log) -> None:
         self.entry, self.log = entry, log
         self.params, self.static = entry.params, entry.instruction.static
 
@@ -60,13 +60,15 @@ class Call:
             warnings.warn_explicit(message, KernelWarning, *instruction.line, registry=self.log.warned)
         return zero is not None
 
-    def region(self, role: str, shape: tuple[int, ...], steps: tuple[int, ...], offset: int = 0) -> Region:
+    def region(
+        self, role: str, shape: tuple[int, ...], steps: tuple[int, ...], offset: int = 0
+    ) -> StridedRegion:
         """`offset` and `steps` count elements, from the operand's first."""
         operand = self.entry.operands[role]
         first = first_element(operand, self.log) + offset
-        return Region(operand.storage, self.log.address(operand), first, shape, steps)
+        return StridedRegion(operand.storage, self.log.address(operand), first, shape, steps)
 
-    def require_room(self, role: str, regions: list[Region], offset: int = 0) -> None:
+    def require_room(self, role: str, regions: list[StridedRegion], offset: int = 0) -> None:
         """The regions must lie between the operand's first element and the end of its slot or tensor."""
         storage, first = self.storage(role), first_element(self.entry.operands[role], self.log) + offset
         size, total = storage.element_bytes, self.log.value(storage.bytes)
@@ -75,7 +77,7 @@ class Call:
         if needed > room:
             self.fail(role, "the number of bytes needed", needed, f"at most {room:,}")
 
-    def moving(self, moves: list[Move]) -> Access:
+    def moving(self, moves: list[Move]) -> MemoryAccess:
         """The access that these moves make, once both sides are known to fit."""
         moves = [move for move in moves if all(move.dst.shape)]
         if moves:
@@ -84,11 +86,13 @@ class Call:
         return access_of(moves)
 
 
-def access_of(moves: list[Move]) -> Access:
-    return Access([m.needs or m.src for m in moves if m.src], [m.dst for m in moves], moves)
+def access_of(moves: list[Move]) -> MemoryAccess:
+    return MemoryAccess([m.needs or m.src for m in moves if m.src], [m.dst for m in moves], moves)
 
 
-def failure(entry: Entry, log: Log, operand: str, quantity: str, actual: int | str, limit: str) -> CheckError:
+def failure(
+    entry: LogEntry, log: Log, operand: str, quantity: str, actual: int | str, limit: str
+) -> CheckError:
     instruction = entry.instruction
     return CheckError(
         str(instruction.line), instruction.name, log.core_name(entry.core), operand, quantity, actual, limit

@@ -3,16 +3,16 @@
 import math
 from itertools import groupby
 
+from simulator.ir.views import BLOCK_BYTES, REPEAT_BYTES, burst_unit
 from simulator.lang.ascendc import Slice
-from simulator.lang.memory import BLOCK_BYTES, REPEAT_BYTES, burst_unit
-from simulator.replay.checks.call import BITS_8, BITS_12, BITS_16, BITS_21, BITS_32, Call, access_of
-from simulator.replay.execution.regions import Access, Move, Region
+from simulator.replay.checks.call import BITS_8, BITS_12, BITS_16, BITS_21, BITS_32, CheckedCall, access_of
+from simulator.replay.execution.regions import MemoryAccess, Move, StridedRegion
 
 _MAX_SLICED_ROWS = 1536
 _SIDES = ("dst", "src")
 
 
-def vector_copy(call: Call) -> Access:
+def vector_copy(call: CheckedCall) -> MemoryAccess:
     for role in _SIDES:
         call.require_aligned(role, BLOCK_BYTES)
     if "count" in call.params:
@@ -30,7 +30,7 @@ def vector_copy(call: Call) -> Access:
     return call.moving(_masked(call, bits, 0, call.param("repeatTimes", 0, BITS_8)))
 
 
-def data_copy(call: Call) -> Access:
+def data_copy(call: CheckedCall) -> MemoryAccess:
     unit, size = burst_unit(call.storage("dst").space), call.storage("src").element_bytes
     call.require_aligned("dst", unit)
     call.require_aligned("src", BLOCK_BYTES)
@@ -50,7 +50,7 @@ def data_copy(call: Call) -> Access:
     return call.moving([Move(dst, src)])
 
 
-def data_copy_pad(call: Call) -> Access:
+def data_copy_pad(call: CheckedCall) -> MemoryAccess:
     size, loads = call.storage("src").element_bytes, call.storage("src").space == "GM"
     near, far = ("dst", "src") if loads else ("src", "dst")
     call.require_aligned(near, BLOCK_BYTES)
@@ -69,7 +69,7 @@ def data_copy_pad(call: Call) -> Access:
     return call.moving([Move(whole, None), Move(inside, outside)] if loads else [Move(outside, inside)])
 
 
-def data_copy_slices(call: Call) -> Access:
+def data_copy_slices(call: CheckedCall) -> MemoryAccess:
     size, near = call.storage("src").element_bytes, "dst" if call.storage("dst").space == "UB" else "src"
     slices = {role: _slices(call, role) for role in _SIDES}
     rows = {role: math.prod(_count(s, 1) for s in slices[role][1:]) for role in _SIDES}
@@ -100,11 +100,11 @@ def data_copy_slices(call: Call) -> Access:
     return access_of([Move(regions["dst"], regions["src"])])
 
 
-def _run(call: Call, count: int) -> Move:
+def _run(call: CheckedCall, count: int) -> Move:
     return Move(call.region("dst", (count,), (1,)), call.region("src", (count,), (1,)))
 
 
-def _masked(call: Call, bits: int, first_repeat: int, repeats: int) -> list[Move]:
+def _masked(call: CheckedCall, bits: int, first_repeat: int, repeats: int) -> list[Move]:
     """A move for each run of chosen elements in each of a repeat's blocks."""
     size, moves = call.storage("src").element_bytes, []
     block = BLOCK_BYTES // size
@@ -121,7 +121,7 @@ def _masked(call: Call, bits: int, first_repeat: int, repeats: int) -> list[Move
     return moves
 
 
-def _slices(call: Call, role: str) -> list[Slice[int]]:
+def _slices(call: CheckedCall, role: str) -> list[Slice[int]]:
     return [
         Slice(*(call.param(f"{role}Slices[{number}].{name}", 0, BITS_32) for name in Slice._fields))
         for number in range(call.static["dimensions"])
@@ -132,7 +132,9 @@ def _count(dimension: Slice[int], length: int) -> int:
     return (dimension.end - dimension.start + 1 + dimension.stride) // (length + dimension.stride)
 
 
-def _sliced(call: Call, role: str, slices: list[Slice[int]], bursts: int, length: int) -> Region:
+def _sliced(
+    call: CheckedCall, role: str, slices: list[Slice[int]], bursts: int, length: int
+) -> StridedRegion:
     shape, steps, pitch = [bursts, length], [length + slices[0].stride, 1], slices[0].shapeValue
     for outer in slices[1:]:
         shape.insert(0, _count(outer, 1))

@@ -1,16 +1,24 @@
 """The rules of the vendor's calls that work on fractals, and the elements that each moves."""
 
-from simulator.lang.memory import BLOCK_BYTES, FRACTAL_BYTES, FRACTAL_ROWS
-from simulator.replay.checks.call import BITS_8, BITS_12, BITS_16, BITS_32, MAX_NZ_ROWS, Call, access_of
+from simulator.ir.views import BLOCK_BYTES, FRACTAL_BYTES, FRACTAL_ROWS
+from simulator.replay.checks.call import (
+    BITS_8,
+    BITS_12,
+    BITS_16,
+    BITS_32,
+    MAX_NZ_ROWS,
+    CheckedCall,
+    access_of,
+)
 from simulator.replay.checks.views import FIXPIPE_SOURCE_BYTES, MAX_FIXPIPE_ND_ROWS, on_views
-from simulator.replay.execution.regions import Access, Move, Region
+from simulator.replay.execution.regions import MemoryAccess, Move, StridedRegion
 
 _MAX_NZ_TO_ND = 8192
 _MAX_MATRIX_STRIDE = 512
 _FRACTAL_ELEMENTS = FRACTAL_ROWS * FRACTAL_ROWS
 
 
-def nd_to_nz(call: Call) -> Access:
+def nd_to_nz(call: CheckedCall) -> MemoryAccess:
     for role in ("dst", "src"):
         call.require_aligned(role, BLOCK_BYTES)
     c0, matrices = (
@@ -30,7 +38,7 @@ def nd_to_nz(call: Call) -> Access:
     return call.moving(moves)
 
 
-def nz_to_nd(call: Call) -> Access:
+def nz_to_nd(call: CheckedCall) -> MemoryAccess:
     call.require_aligned("src", BLOCK_BYTES)
     count, rows = call.param("ndNum", 0, BITS_12), call.param("nValue", 1, _MAX_NZ_TO_ND)
     call.require_multiple("src", "dValue", call.param("dValue", 1, _MAX_NZ_TO_ND), FRACTAL_ROWS)
@@ -48,7 +56,7 @@ def nz_to_nd(call: Call) -> Access:
     return call.moving([Move(call.region("dst", shape, dst_steps), call.region("src", shape, src_steps))])
 
 
-def load_2d(call: Call) -> Access:
+def load_2d(call: CheckedCall) -> MemoryAccess:
     space, c0 = call.storage("dst").space, call.storage("dst").c0
     call.require_aligned("dst", BLOCK_BYTES if space == "L1" else FRACTAL_BYTES)
     call.require_aligned("src", BLOCK_BYTES)
@@ -67,12 +75,12 @@ def load_2d(call: Call) -> Access:
     return access_of(_along_rows(call, move, src))
 
 
-def load_3d(call: Call) -> Access:
+def load_3d(call: CheckedCall) -> MemoryAccess:
     reads, writes, _ = on_views(call)
-    return Access([_fractal_corners(region) for region in reads], writes)
+    return MemoryAccess([_fractal_corners(region) for region in reads], writes)
 
 
-def fixpipe(call: Call) -> Access:
+def fixpipe(call: CheckedCall) -> MemoryAccess:
     target = call.storage("dst")
     nz, group = target.layout == "NZ", FRACTAL_ROWS // (1 + call.static["splits"])
     call.require_aligned("src", FIXPIPE_SOURCE_BYTES)
@@ -103,7 +111,7 @@ def fixpipe(call: Call) -> Access:
     return call.moving(moves)
 
 
-def _along_rows(call: Call, move: Move, src: Region) -> list[Move]:
+def _along_rows(call: CheckedCall, move: Move, src: StridedRegion) -> list[Move]:
     """The device counts L0A's fractals along its rows, where a buffer here stores them down its columns."""
     operand, c0 = call.entry.operands["dst"], move.dst.storage.c0
     fractal, down = FRACTAL_ROWS * c0, call.log.value(operand.storage.pitch) // FRACTAL_ROWS
@@ -123,7 +131,7 @@ def _along_rows(call: Call, move: Move, src: Region) -> list[Move]:
     return moves
 
 
-def _fractal_corners(region: Region) -> Region:
+def _fractal_corners(region: StridedRegion) -> StridedRegion:
     """The rest of a fractal may be padding that nothing wrote."""
     columns, rows, _ = region.shape
     steps = region.steps[0], region.steps[1] * FRACTAL_ROWS, 1

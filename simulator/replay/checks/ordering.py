@@ -6,7 +6,7 @@ import numpy as np
 
 from simulator.ir.program import Action
 from simulator.replay.execution.regions import Matrix
-from simulator.replay.log import Entry, Log
+from simulator.replay.log import Log, LogEntry
 
 
 class Ordering:
@@ -25,7 +25,7 @@ class Ordering:
     def has_seen(self, core: int, other: int, epoch: int) -> bool:
         return bool(self._clocks[core, other] >= epoch)
 
-    def see(self, entry: Entry) -> None:
+    def see(self, entry: LogEntry) -> None:
         action, core, clocks = entry.instruction.action, entry.core, self._clocks
         if action is Action.SIGNAL:
             for partner in self._partners(core):

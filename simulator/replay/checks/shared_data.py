@@ -6,11 +6,11 @@ import numpy as np
 
 from simulator.errors import CheckError
 from simulator.ir.program import SourceLine
-from simulator.lang.memory import Tensor
+from simulator.ir.views import Tensor
 from simulator.replay.checks.call import failure
 from simulator.replay.checks.ordering import Ordering
-from simulator.replay.execution.regions import Access, Matrix, Region, place_of
-from simulator.replay.log import Entry, Log
+from simulator.replay.execution.regions import Matrix, MemoryAccess, StridedRegion, place_of
+from simulator.replay.log import Log, LogEntry
 
 Kind = Literal["read", "written", "added to"]
 _UNWRITTEN, _GIVEN = 0, 1
@@ -41,7 +41,7 @@ class SharedData:
         self._numbers: dict[frozenset[_Use], int] = {}
         self._steps: dict[tuple[int, _Use], int] = {}
 
-    def see(self, entry: Entry, access: Access) -> None:
+    def see(self, entry: LogEntry, access: MemoryAccess) -> None:
         self._ordering.see(entry)
         for region in access.reads:
             self._use(entry, region, "read")
@@ -62,7 +62,7 @@ class SharedData:
                     "0",
                 )
 
-    def _use(self, entry: Entry, region: Region, kind: Kind) -> None:
+    def _use(self, entry: LogEntry, region: StridedRegion, kind: Kind) -> None:
         tensor = region.storage
         if not isinstance(tensor, Tensor) or tensor not in self._elements:
             return
@@ -100,5 +100,5 @@ class SharedData:
         return self._numbers[history]
 
 
-def _first(region: Region, chosen: Matrix) -> int:
+def _first(region: StridedRegion, chosen: Matrix) -> int:
     return region.first + int(np.dot(np.unravel_index(chosen.argmax(), region.shape), region.steps))

@@ -4,8 +4,8 @@ import numpy as np
 
 from simulator.ir.program import SPACES
 from simulator.replay.checks.call import failure
-from simulator.replay.execution.regions import Access, Matrix, Region
-from simulator.replay.log import Entry, Log
+from simulator.replay.execution.regions import Matrix, MemoryAccess, StridedRegion
+from simulator.replay.log import Log, LogEntry
 
 
 class OnChipData:
@@ -14,9 +14,9 @@ class OnChipData:
     def __init__(self, log: Log) -> None:
         self._log = log
         self._unwritten: dict[tuple[int, str], Matrix] = {}
-        self._written: set[tuple[int, Region]] = set()
+        self._written: set[tuple[int, StridedRegion]] = set()
 
-    def see(self, entry: Entry, access: Access) -> None:
+    def see(self, entry: LogEntry, access: MemoryAccess) -> None:
         for region in self._unknown(entry.core, access.reads):
             if count := np.count_nonzero(self._window(entry.core, region)):
                 operand = f"{region.storage.name} in {region.storage.space}"
@@ -26,13 +26,13 @@ class OnChipData:
         for region in self._unknown(entry.core, access.writes):
             self._window(entry.core, region)[...] = 0
 
-    def _unknown(self, core: int, regions: list[Region]) -> list[Region]:
+    def _unknown(self, core: int, regions: list[StridedRegion]) -> list[StridedRegion]:
         """Those met for the first time. Kernels use the same few over and over."""
         fresh = [r for r in regions if r.storage.space != "GM" and (core, r) not in self._written]
         self._written.update((core, region) for region in fresh)
         return fresh
 
-    def _window(self, core: int, region: Region) -> Matrix:
+    def _window(self, core: int, region: StridedRegion) -> Matrix:
         space = region.storage.space
         if (core, space) not in self._unwritten:
             self._unwritten[core, space] = np.ones(getattr(self._log.chip, SPACES[space]), np.uint8)

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 
-from simulator.lang.memory import BLOCK_BYTES, FRACTAL_BYTES, FRACTAL_ROWS, burst_unit
-from simulator.replay.checks.call import BITS_12, BITS_16, BITS_21, MAX_NZ_ROWS, Call
-from simulator.replay.execution.regions import Access, regions_of
+from simulator.ir.views import BLOCK_BYTES, FRACTAL_BYTES, FRACTAL_ROWS, burst_unit
+from simulator.replay.checks.call import BITS_12, BITS_16, BITS_21, MAX_NZ_ROWS, CheckedCall
+from simulator.replay.execution.regions import MemoryAccess, regions_of
 
 L0C_FRACTAL_BYTES = 1024
 FIXPIPE_SOURCE_BYTES = 64
 MAX_FIXPIPE_ND_ROWS = 8192
-_NOTHING = Access([], [])
+_NOTHING = MemoryAccess([], [])
 
 
-def on_views(call: Call) -> Access:
+def on_views(call: CheckedCall) -> MemoryAccess:
     entry, name = call.entry, call.entry.instruction.name
     if any(operand.rows <= 0 or operand.cols <= 0 for operand in entry.operands.values()):
         return _NOTHING
@@ -23,10 +23,10 @@ def on_views(call: Call) -> Access:
     writes = regions.pop("dst", [])
     if entry.params.get("accumulate"):
         regions["bias"] = writes
-    return Access([region for part in regions.values() for region in part], writes)
+    return MemoryAccess([region for part in regions.values() for region in part], writes)
 
 
-def _require_inside(call: Call, role: str) -> None:
+def _require_inside(call: CheckedCall, role: str) -> None:
     operand, log = call.entry.operands[role], call.log
     storage = operand.storage
     if call.entry.instruction.operands[role].is_flat:
@@ -46,7 +46,7 @@ def _require_inside(call: Call, role: str) -> None:
             call.fail(role, f"the end of the stored {kind}s", first + count, f"at most {size:,}")
 
 
-def _copy(call: Call) -> None:
+def _copy(call: CheckedCall) -> None:
     dst, src = call.entry.operands["dst"], call.entry.operands["src"]
     if dst.storage.space in ("L0A", "L0B"):
         _load(call)
@@ -70,7 +70,7 @@ def _copy(call: Call) -> None:
         call.require_range("src", "blockLen (bytes a row)", src.cols * src.storage.element_bytes, 0, BITS_21)
 
 
-def _load(call: Call) -> None:
+def _load(call: CheckedCall) -> None:
     src = call.entry.operands["src"]
     call.require_aligned("dst", FRACTAL_BYTES)
     call.require_aligned("src", BLOCK_BYTES)
@@ -80,7 +80,7 @@ def _load(call: Call) -> None:
             call.require_multiple("src", "mStartPt (the first stored row)", src.row, FRACTAL_ROWS)
 
 
-def _load_3d(call: Call) -> None:
+def _load_3d(call: CheckedCall) -> None:
     storage = call.storage("src")
     call.require_multiple("src", "kExtension", call.params["kExtension"], storage.c0)
     if storage.dtype != "fp32":
@@ -88,7 +88,7 @@ def _load_3d(call: Call) -> None:
     _load(call)
 
 
-def _mmad(call: Call) -> None:
+def _mmad(call: CheckedCall) -> None:
     (m, k), (depth, n) = _seen(call, "src"), _seen(call, "src2")
     call.require_aligned("dst", L0C_FRACTAL_BYTES)
     for role in ("src", "src2"):
@@ -102,7 +102,7 @@ def _mmad(call: Call) -> None:
         _require_shape(call, "bias", [(1, n)])
 
 
-def _fixpipe(call: Call) -> None:
+def _fixpipe(call: CheckedCall) -> None:
     dst = call.entry.operands["dst"]
     nz = dst.storage.layout == "NZ"
     call.require_aligned("src", FIXPIPE_SOURCE_BYTES)
@@ -111,31 +111,44 @@ def _fixpipe(call: Call) -> None:
     call.require_range("dst", "mSize (rows)", dst.rows, 0, BITS_16 if nz else MAX_FIXPIPE_ND_ROWS)
     if nz:
         call.require_multiple("dst", "the first column", dst.col, dst.storage.c0)
+    if "scale" in call.entry.operands:
+        call.require_aligned("scale", burst_unit("FB"))
+        _require_shape(call, "scale", [(1, _seen(call, "dst")[1]), (1, 1)])
 
 
-def _vector(call: Call) -> None:
+def _vector(call: CheckedCall) -> None:
     for role in call.entry.operands:
         call.require_aligned(role, BLOCK_BYTES)
     if "src2" in call.entry.operands:
-        rows, cols = _seen(call, "src")
-        _require_shape(call, "src2", [(rows, cols), (1, cols), (rows, 1), (1, 1)])
+        _require_repeatable(call, "src2", over="src")
 
 
-def _require_shape(call: Call, role: str, allowed: list[tuple[int, int]]) -> None:
+def _broadcast(call: CheckedCall) -> None:
+    _vector(call)
+    _require_repeatable(call, "src", over="dst")
+
+
+def _require_repeatable(call: CheckedCall, role: str, over: str) -> None:
+    rows, cols = _seen(call, over)
+    _require_shape(call, role, [(rows, cols), (1, cols), (rows, 1), (1, 1)])
+
+
+def _require_shape(call: CheckedCall, role: str, allowed: list[tuple[int, int]]) -> None:
     if (shape := _seen(call, role)) not in allowed:
         limit = " or ".join(f"{rows} x {cols}" for rows, cols in dict.fromkeys(allowed))
         call.fail(role, "the shape", f"{shape[0]} x {shape[1]}", limit)
 
 
-def _seen(call: Call, role: str) -> tuple[int, int]:
+def _seen(call: CheckedCall, role: str) -> tuple[int, int]:
     operand = call.entry.operands[role]
     return (operand.cols, operand.rows) if operand.transposed else (operand.rows, operand.cols)
 
 
-_RULES: dict[str, Callable[[Call], None]] = {
+_RULES: dict[str, Callable[[CheckedCall], None]] = {
     "copy": _copy,
     "LoadData3D": _load_3d,
     "mmad": _mmad,
     "fixpipe": _fixpipe,
+    "broadcast": _broadcast,
     "printf": lambda call: None,
 }

@@ -6,9 +6,9 @@ import ml_dtypes
 import numpy as np
 
 from simulator.ir.program import SPACES
-from simulator.lang.memory import Buffer, Tensor
-from simulator.replay.execution.regions import Matrix, Region, first_element
-from simulator.replay.log import Log, Operand
+from simulator.ir.views import Buffer, Tensor
+from simulator.replay.execution.regions import Matrix, StridedRegion, first_element
+from simulator.replay.log import Log, LoggedOperand
 
 NUMPY_TYPES: dict[str, Any] = {
     "fp16": np.float16,
@@ -16,6 +16,8 @@ NUMPY_TYPES: dict[str, Any] = {
     "fp32": np.float32,
     "int8": np.int8,
     "int32": np.int32,
+    # Any 8 bytes would do. This way a scale is given and read as a plain number.
+    "scale64": np.float64,
 }
 #: In every float type these bytes are a NaN, which spreads from whatever reads unwritten data.
 _UNWRITTEN = 0xFF
@@ -26,7 +28,7 @@ class Memories:
         self._log = log
         self._bytes: dict[object, Matrix] = {}
 
-    def read(self, core: int, operand: Operand) -> Matrix:
+    def read(self, core: int, operand: LoggedOperand) -> Matrix:
         """The operand as the kernel sees it: transposed if its view is."""
         window = self._window(core, operand)
         if operand.storage.layout == "NZ":
@@ -34,7 +36,7 @@ class Memories:
             window = window.reshape(len(window), -1)[:, skip : skip + operand.cols]
         return window.T if operand.transposed else window
 
-    def write(self, core: int, operand: Operand, values: Matrix) -> None:
+    def write(self, core: int, operand: LoggedOperand, values: Matrix) -> None:
         window, values = self._window(core, operand), values.T if operand.transposed else values
         if operand.storage.layout == "ND":
             window[...] = values
@@ -44,14 +46,14 @@ class Memories:
         rows[:, skip : skip + operand.cols] = values
         window[...] = rows.reshape(window.shape)
 
-    def whole(self, tensor: Tensor) -> Operand:
+    def whole(self, tensor: Tensor) -> LoggedOperand:
         rows, cols, pitch = map(self._log.value, (tensor.rows, tensor.cols, tensor.pitch))
-        return Operand(tensor, False, 0, 0, 0, rows, cols, pitch)
+        return LoggedOperand(tensor, False, 0, 0, 0, rows, cols, pitch)
 
-    def elements(self, core: int, region: Region) -> Matrix:
+    def elements(self, core: int, region: StridedRegion) -> Matrix:
         return region.within(self._memory(core, region.storage), NUMPY_TYPES[region.storage.dtype])
 
-    def _window(self, core: int, operand: Operand) -> Matrix:
+    def _window(self, core: int, operand: LoggedOperand) -> Matrix:
         """ND as (rows, columns), and NZ as (rows, whole columns of fractals, c0)."""
         storage, address, first = (
             operand.storage,
@@ -59,11 +61,11 @@ class Memories:
             first_element(operand, self._log),
         )
         if storage.layout == "ND":
-            region = Region(storage, address, first, (operand.rows, operand.cols), (operand.stride, 1))
+            region = StridedRegion(storage, address, first, (operand.rows, operand.cols), (operand.stride, 1))
         else:
             c0, skip = storage.c0, operand.col % storage.c0
             shape = operand.rows, -(-(skip + operand.cols) // c0), c0
-            region = Region(storage, address, first - skip, shape, (c0, operand.stride * c0, 1))
+            region = StridedRegion(storage, address, first - skip, shape, (c0, operand.stride * c0, 1))
         return self.elements(core, region)
 
     def _memory(self, core: int, storage: Tensor | Buffer) -> Matrix:

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simulator.lang.memory import Buffer, Tensor
-from simulator.replay.log import Log, Operand
+from simulator.ir.views import Buffer, Tensor
+from simulator.replay.log import Log, LoggedOperand
 
 Matrix = NDArray[Any]
 
 
-class Region(NamedTuple):
+class StridedRegion(NamedTuple):
     """A strided box. `first` and `steps` count elements of the slot, or tensor, that starts at `address`."""
 
     storage: Tensor | Buffer
@@ -35,40 +35,40 @@ class Region(NamedTuple):
 class Move(NamedTuple):
     """Part of a copy. Without a source, it pads."""
 
-    dst: Region
-    src: Region | None
+    dst: StridedRegion
+    src: StridedRegion | None
     #: The part of `src` that must have been written, where whole fractals move with their padding.
-    needs: Region | None = None
+    needs: StridedRegion | None = None
 
 
-class Access(NamedTuple):
+class MemoryAccess(NamedTuple):
     """All that one log entry does to memory."""
 
-    reads: list[Region]
-    writes: list[Region]
+    reads: list[StridedRegion]
+    writes: list[StridedRegion]
     #: For the vendor's calls, which are executed from these and not from their views.
     moves: list[Move] | None = None
 
 
-def first_element(operand: Operand, log: Log) -> int:
+def first_element(operand: LoggedOperand, log: Log) -> int:
     storage, pitch = operand.storage, log.value(operand.storage.pitch)
     if storage.layout == "ND":
         return operand.row * pitch + operand.col
     return (operand.col // storage.c0 * pitch + operand.row) * storage.c0 + operand.col % storage.c0
 
 
-def regions_of(operand: Operand, log: Log) -> list[Region]:
+def regions_of(operand: LoggedOperand, log: Log) -> list[StridedRegion]:
     """A view's elements. One in NZ may begin and end inside a column of fractals."""
     storage, address, first = operand.storage, log.address(operand), first_element(operand, log)
     rows, cols, c0 = operand.rows, operand.cols, operand.storage.c0
     if storage.layout == "ND":
-        return [Region(storage, address, first, (rows, cols), (operand.stride, 1))]
+        return [StridedRegion(storage, address, first, (rows, cols), (operand.stride, 1))]
     column, head = operand.stride * c0, min(cols, -operand.col % c0)
     whole, tail = divmod(cols - head, c0)
     after_head = first - operand.col % c0 + column * (head > 0)
     parts = (first, 1, head), (after_head, whole, c0), (after_head + whole * column, 1, tail)
     return [
-        Region(storage, address, start, (count, rows, width), (column, c0, 1))
+        StridedRegion(storage, address, start, (count, rows, width), (column, c0, 1))
         for start, count, width in parts
         if count and width
     ]

@@ -13,8 +13,8 @@ from simulator.replay.checks.shared_data import SharedData
 from simulator.replay.checks.unwritten import OnChipData
 from simulator.replay.execution.effects import apply
 from simulator.replay.execution.memories import Memories
-from simulator.replay.execution.regions import Access, Matrix
-from simulator.replay.log import Entry, Log, record_log
+from simulator.replay.execution.regions import Matrix, MemoryAccess
+from simulator.replay.log import Log, LogEntry, record_log
 
 #: Execution and its checks need up to four times this.
 MAX_TENSOR_BYTES = 1 << 29
@@ -43,7 +43,7 @@ def execute_log(log: Log, inputs: Mapping[str, Matrix]) -> dict[str, Matrix]:
     """With every check on."""
     on_chip, shared = OnChipData(log), SharedData(log)
 
-    def check(entry: Entry, access: Access, _: Memories) -> None:
+    def check(entry: LogEntry, access: MemoryAccess, _: Memories) -> None:
         on_chip.see(entry, access)
         shared.see(entry, access)
 
@@ -57,7 +57,7 @@ def execute_log(log: Log, inputs: Mapping[str, Matrix]) -> dict[str, Matrix]:
 
 
 def replay(
-    log: Log, inputs: Mapping[str, Matrix], before: Callable[[Entry, Access, Memories], None]
+    log: Log, inputs: Mapping[str, Matrix], before: Callable[[LogEntry, MemoryAccess, Memories], None]
 ) -> Memories:
     """Execute each entry that keeps its operation's rules."""
     memories = Memories(log)

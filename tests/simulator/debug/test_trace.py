@@ -80,3 +80,15 @@ def test_a_trace_past_the_limit_or_of_no_such_core_is_refused(tmp_path, monkeypa
 
 def test_the_first_spans_of_a_huge_launch():
     assert 0 < len(first_spans(launch(mixed, n=10**12), CHIP, "cold", [0], 100)) <= 100
+
+
+def test_a_failed_write_leaves_the_old_trace(tmp_path, monkeypatch):
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    path = tmp_path / "trace.json"
+    path.write_text("old")
+    monkeypatch.setattr("os.fsync", full_disk)
+    with pytest.raises(OSError, match="No space left"):
+        write_trace(launch(lambda s: tw.scalar_work(10)), CHIP, path)
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("trace.json", "old")]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NoReturn, TypeAlias
 
 from simulator.ir.program import Compute
-from simulator.lang.recorder import Scope, active, misuse
+from simulator.ir.recorder import Scope, active, misuse
 
 Value: TypeAlias = "int | Scalar"
 
@@ -95,6 +95,24 @@ class Variable(Scalar):
     def set(self, value: Value) -> None:
         require_values(self, value)
         active().scope.statements.append(Compute(self, "set", (value,)))
+
+
+class IntegerArray:
+    """A symbol whose value is a sequence of integers, such as the rows of each group."""
+
+    def __init__(self, symbol: Scalar) -> None:
+        self._symbol = symbol
+
+    @property
+    def length(self) -> Value:
+        return compute("length", self._symbol)
+
+    def __getitem__(self, index: Value) -> Value:
+        """Outside the array this gives 0, so that it may be computed ahead of its guard."""
+        return compute("element", self._symbol, index)
+
+    def __iter__(self) -> NoReturn:
+        raise misuse(f"{self._symbol.name} has no values while recording: index it in a loop() to its length")
 
 
 def variable(initial: Value = 0, name: str | None = None) -> Variable:

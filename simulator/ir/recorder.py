@@ -14,8 +14,8 @@ from simulator.errors import KernelError
 from simulator.ir.program import CoreKind, SourceLine, Statement
 
 if TYPE_CHECKING:
-    from simulator.lang.memory import Buffer, Tensor
-    from simulator.lang.scalars import Scalar, Value
+    from simulator.ir.values import Scalar, Value
+    from simulator.ir.views import Buffer, Tensor
 
 _OWN_FOLDER = f"{Path(__file__).parents[1]}{os.sep}"
 
@@ -41,6 +41,7 @@ class Recorder:
         line = kernel_line()
         self.scopes = [Scope("setup", 0, line), Scope("kernel", 1, line)]
         self.symbols: dict[str, Scalar] = {}
+        self.arrays: set[str] = set()
         self.tensors: list[Tensor] = []
         self.buffers: list[Buffer] = []
         self.next_address: dict[str, Value] = {}

@@ -1,0 +1,101 @@
+"""The models of L2, bus requests and row pitch, each on a kernel that does nothing but copy."""
+
+from dataclasses import replace
+
+import pytest
+
+import simulator
+from simulator import lang as tw
+from tests.simulator.kernels import CHIP, launch
+
+MIB = 2**20
+SMALL_L2 = replace(CHIP, l2_bytes=16 * MIB)
+ROW = 256
+
+
+def streaming(s, name="A"):
+    """Each core reads its share of `s.mib` MiB, `s.passes` times over."""
+    source, room = (
+        tw.input_tensor(name, s.mib * MIB // 512, ROW, "fp16"),
+        tw.buffer("L1", 128, ROW, "fp16")[0],
+    )
+    for _ in tw.loop(s.passes):
+        for row in tw.loop(0, source.rows, 128, parallel=True):
+            tw.copy(room, source.at(row, 0, 128, ROW), bypass_l2=s.bypass)
+
+
+def stream(mib, cache, *, passes=1, cores=4, bypass=0, name="A"):
+    bound = tw.kernel(streaming)(name).bind(cores, mib=mib, passes=passes, bypass=bypass)
+    return simulator.simulate(bound, SMALL_L2, cache)
+
+
+def test_data_that_fits_misses_once():
+    timing = stream(4, "cold", passes=4)
+    assert (timing.read_bytes, timing.memory_bytes, timing.l2_hit_rate) == (16 * MIB, 4 * MIB, 0.75)
+
+
+def test_a_loop_larger_than_l2_never_hits():
+    assert stream(32, "cold", passes=3).l2_hit_rate == stream(32, "warm").l2_hit_rate == 0
+
+
+def test_hits_fade_as_a_warm_loop_nears_the_capacity():
+    rates = [stream(mib, "warm").l2_hit_rate for mib in (8, 14, 16, 24)]
+    assert 1 == rates[0] > rates[1] > rates[2] > rates[3] == 0
+
+
+def test_a_bypassing_load_always_misses():
+    assert stream(4, "warm", passes=2, bypass=1).memory_bytes == 8 * MIB
+
+
+def test_inside_a_model_only_activations_that_fit_are_in_l2():
+    assert stream(2, "model").l2_hit_rate == 1
+    assert stream(2, "model", name="B").l2_hit_rate == stream(32, "model").l2_hit_rate == 0
+
+
+def test_all_cores_together_read_no_faster_than_memory_or_l2():
+    for cache, rate in (("cold", CHIP.sustained_rates.nd_to_nz), ("warm", CHIP.sustained_rates.l2)):
+        timing = stream(8, cache, passes=1 if cache == "cold" else 8, cores=20)
+        assert 0.8 * rate < timing.read_bytes / (timing.time_us - timing.launch_us) / 1e3 <= rate
+
+
+def one_load(row_bytes, pitch, *, offset=0, cache="warm", chip=CHIP, cores=1):
+    """Cycles for each core to load 128 rows of its own."""
+
+    def body(s):
+        source = tw.input_tensor("A", 128 * cores, pitch // 2, "fp16")
+        part = source.at(128 * tw.core_id(), offset // 2, 128, row_bytes // 2)
+        tw.copy(tw.buffer("L1", 128, row_bytes // 2, "fp16")[0], part)
+
+    timing = simulator.simulate(launch(body, cores), chip, cache)
+    return (timing.time_us - timing.launch_us) * chip.clock_mhz
+
+
+@pytest.mark.parametrize(
+    ("row_bytes", "pitch", "offset", "requests"),
+    [
+        (32, 2048, 0, 1),
+        (512, 2048, 0, 1),
+        (384, 2048, 0, 2),
+        (1024, 2048, 0, 2),
+        (928, 2048, 0, 4),
+        (512, 2048, 256, 2),
+        (512, 2048 + 256, 0, 1.5),
+        (128, 128, 0, 0.25),
+    ],
+)
+def test_a_row_costs_its_bus_requests(row_bytes, pitch, offset, requests):
+    cycles = one_load(row_bytes, pitch, offset=offset) - CHIP.constant("load_cycles")
+    assert cycles / 128 / CHIP.constant("request_cycles") == pytest.approx(requests)
+
+
+def test_a_large_power_of_two_pitch_slows_a_load():
+    plain, *conflicting = (one_load(512, kib * 1024, cores=20) for kib in (8, 16, 32, 64))
+    assert plain == pytest.approx(one_load(512, 33 * 1024, cores=20))
+    assert plain < conflicting[0] < conflicting[1] < conflicting[2]
+
+
+def test_longer_rows_conflict_less():
+    short, long = (
+        one_load(row, 32 * 1024, cores=20) / one_load(row, 33 * 1024, cores=20) for row in (512, 2048)
+    )
+    assert short > long >= 1
