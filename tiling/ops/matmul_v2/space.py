@@ -1,0 +1,149 @@
+"""MatMulV2's search space: a tile, a grid of cores, and how each operand stays in L1.
+
+No device has timed two tilings of one problem, and a search exploits every flaw of its simulator. So it keeps
+to the kinds of tiling that the default runs: one wave of blocks, and two buffers for whatever is reloaded.
+"""
+
+import math
+from dataclasses import fields
+
+from tiling.arithmetic import ceil_div, even_cuts
+from tiling.ops.common.gemm_tiler import UNIT, GemmTunnerTiling, core_share, gemm_record
+from tiling.ops.matmul_v2.completion import LINE_DEPTH, grids
+from tiling.ops.matmul_v2.kernel import DYNAMIC
+from tiling.ops.matmul_v2.partition import FRACTAL_BYTES, unit_sizes
+from tiling.ops.matmul_v2.rules import Room
+from tiling.problem import Problem, Target
+from tiling.registry.space import Family, Point
+from tiling.roofline import roofline
+
+_FIELDS = frozenset(field.name for field in fields(GemmTunnerTiling))
+_LONGEST_SIDE = 32
+#: Depths of a streamed panel, the likeliest first. All keep its rows on whole bus requests.
+_DEPTHS = (LINE_DEPTH, 2 * LINE_DEPTH, LINE_DEPTH // 2, 4 * LINE_DEPTH, LINE_DEPTH // 4)
+_SHALLOWEST_STEP = 2
+_GRIDS = 3
+#: A grid is tried if its busiest core has at most this much more work than in the best one.
+_GRID_SLACK = 1.35
+
+
+class TilingSpace:
+    def __init__(self, problem: Problem, target: Target) -> None:
+        self.problem, self.chip, self.room = problem, target.chip, Room.of(problem, target.chip)
+        self.m, self.n, self.k, self.aligned = unit_sizes(problem)
+
+    def family(self) -> Family[GemmTunnerTiling]:
+        widest = self.room.bias_table if self.problem.bias else _LONGEST_SIDE
+        return Family(
+            self.build,
+            structure={"m_l0": self.sides(self.m, _LONGEST_SIDE), "n_l0": self.sides(self.n, widest)},
+            details={
+                "m_dim": self.cores_along_m,
+                "n_dim": self.cores_along_n,
+                "k_l0": self.steps,
+                "k_bl1": self.depths_b,
+                "k_al1": self.depths_a,
+                "db_l0c": self.sum_buffers,
+            },
+            least_us=self.least_us,
+        )
+
+    def sides(self, extent: int, longest: int) -> list[int]:
+        """Sides that cut the extent evenly, and those that keep rows on whole bus requests."""
+        return sorted({*even_cuts(extent, 1, longest), *(side for side in (4, 8, 16) if side <= extent)})
+
+    def tiles(self, point: Point) -> tuple[int, int]:
+        return ceil_div(self.m, max(1, point["m_l0"])), ceil_div(self.n, max(1, point["n_l0"]))
+
+    def cores_along_m(self, point: Point) -> list[int]:
+        """Of the grids that share the work about evenly, those whose cores read the least come first."""
+        down, across = self.tiles(point)
+        shares = {
+            along_m: (ceil_div(down, along_m) * point["m_l0"], ceil_div(across, along_n) * point["n_l0"])
+            for along_m, along_n in grids(down, across, self.chip.cube_cores)
+        }
+        most = _GRID_SLACK * min(map(math.prod, shares.values()))
+        even = [along_m for along_m, share in shares.items() if math.prod(share) <= most]
+        return sorted(even, key=lambda along_m: (math.prod(shares[along_m]), sum(shares[along_m])))[:_GRIDS]
+
+    def cores_along_n(self, point: Point) -> list[int]:
+        cores = max(1, self.chip.cube_cores // max(1, point["m_dim"]))
+        return [core_share(self.tiles(point)[1], cores, 1).cores]
+
+    def steps(self, point: Point) -> list[int]:
+        """The deepest power of two that fits L0, and the deepest divisor of K, which a held panel needs."""
+        deepest = max(1, min(self.room.l0 // max(point["m_l0"], point["n_l0"], 1), self.k))
+        power = 1 << deepest.bit_length() - 1
+        divisor = next(size for size in range(deepest, 0, -1) if self.k % size == 0)
+        steps = [power, *([divisor] if 2 * divisor > power else [])]
+        return list(dict.fromkeys([*steps, *([power // 2] if power > 2 * _SHALLOWEST_STEP else [])]))
+
+    def depths(self, step: int) -> list[int]:
+        step = max(1, step)
+        streamed = [depth for depth in (max(1, d // step) * step for d in _DEPTHS) if depth < self.k]
+        return list(dict.fromkeys([*streamed, *([self.k] if self.k % step == 0 else [])]))
+
+    def depths_b(self, point: Point) -> list[int]:
+        least_a = 2 * self.room.a_bytes(point["m_l0"], point["k_l0"])
+        return [
+            d for d in self.depths(point["k_l0"]) if least_a + self.b_bytes(point, d) <= self.room.l1_bytes
+        ]
+
+    def depths_a(self, point: Point) -> list[int]:
+        """A panel that spans K comes first, since it is loaded only once."""
+        of_b = max(1, point["k_bl1"])
+        room = self.room.l1_bytes - self.b_bytes(point, of_b)
+        depths = sorted(self.depths(point["k_l0"]), key=lambda depth: depth != self.k)
+        return [d for d in depths if max(d, of_b) % min(d, of_b) == 0 and self.a_bytes(point, d) <= room]
+
+    def sum_buffers(self, point: Point) -> list[int]:
+        """A second buffer is of use only to a core with a second tile."""
+        down, across = self.tiles(point)
+        several = down > point["m_dim"] or across > point["n_dim"]
+        return [2, 1] if several and self.room.sum_buffers(point["m_l0"], point["n_l0"]) == 2 else [1]
+
+    def a_bytes(self, point: Point, depth: int) -> int:
+        return self.buffers(self.tiles(point)[0], point["m_dim"], depth) * self.room.a_bytes(
+            point["m_l0"], depth
+        )
+
+    def b_bytes(self, point: Point, depth: int) -> int:
+        return self.buffers(self.tiles(point)[1], point["n_dim"], depth) * self.room.b_bytes(
+            point["n_l0"], depth
+        )
+
+    def buffers(self, tiles: int, cores: int, depth: int) -> int:
+        return 1 if depth >= self.k and tiles <= cores else 2
+
+    def build(self, point: Point) -> GemmTunnerTiling:
+        """B stays resident if its share fits beside A's panels. Reloading it for each of them is dear."""
+        down, across = self.tiles(point)
+        derived = {
+            "db_al1": self.buffers(down, point["m_dim"], point["k_al1"]),
+            "db_bl1": self.buffers(across, point["n_dim"], point["k_bl1"]),
+        }
+        if min(point["k_al1"], point["k_bl1"]) >= self.k and down > point["m_dim"] > 0 < point["n_dim"]:
+            tiles = ceil_div(across, point["n_dim"])
+            columns = tiles * point["n_l0"]
+            taken = self.a_bytes(point, self.k) + self.room.b_bytes(columns, self.k)
+            if columns <= self.n and taken <= self.room.l1_bytes:
+                derived |= {"n_bl1": tiles, "db_bl1": 1}
+        return gemm_record(**derived | {name: value for name, value in point.items() if name in _FIELDS})
+
+    def least_us(self, point: Point, problem: Problem, target: Target) -> float:
+        """The busiest core's multiplies, scalar work and loads, and one pass over the operands."""
+        rows, columns, chip = point["m_l0"], point["n_l0"], target.chip
+        if not 0 < rows * columns <= self.room.l0c or max(rows, columns) > self.room.l0:
+            return math.inf
+        down, across = self.tiles(point)
+        if not self.aligned:
+            # Only whole tiles count, since a ragged kernel cuts the others short.
+            down, across = max(1, problem.m // (UNIT * rows)), max(1, problem.n // (UNIT * columns))
+        rows, columns = min(rows, self.m), min(columns, self.n)
+        steps = ceil_div(self.k, self.room.l0 // max(rows, columns))
+        # L0B fills at 128 bytes a cycle, and L0A at 256.
+        tile = self.k * max(rows * columns, FRACTAL_BYTES * (columns / 128 + rows / 256))
+        tile = max(tile, steps * chip.constant(DYNAMIC.step))
+        cycles = ceil_div(down * across, chip.cube_cores) * tile
+        roof = roofline(problem, target)
+        return chip.constant(DYNAMIC.launch) + max(cycles / chip.clock_mhz, roof.time_us, roof.streaming_us)
