@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from tiling.ops.common.costs import LIBRARY_COSTS
 from tiling.ops.common.gemm_tiler import gemm_default
 from tiling.ops.matmul_v2.calls import batched_claim, float_refusal, read_floats, read_permuted
 from tiling.ops.matmul_v2.partition import Partition
@@ -27,6 +28,7 @@ class FixedTiling:
 
 class _Estimated(OpType[FixedTiling]):
     delivery = Delivery("none")
+    constants = LIBRARY_COSTS
     batched: ClassVar[bool] = True
     further_members = frozenset({"batch", "out_dtype", "bias_dtype"})
     why_no_record: ClassVar[str]

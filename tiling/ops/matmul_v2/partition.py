@@ -61,11 +61,15 @@ class AxisCut(NamedTuple):
     residence: Residence
 
     @property
-    def residence_as_read(self) -> Residence:
+    def read_as_one_panel(self) -> bool:
         """The reader of records counts a core's panels by a division that rounds down."""
-        if self.residence is Residence.STREAMED:
-            return self.residence
-        return Residence.RESIDENT if self.share // self.panel == 1 else Residence.WHOLE_K
+        return self.share // self.panel == 1
+
+    def residence_as_read(self, loads: int) -> Residence:
+        """It differs from `residence` only for a record that breaks a rule."""
+        if loads > 1:
+            return Residence.STREAMED
+        return Residence.RESIDENT if self.read_as_one_panel else Residence.WHOLE_K
 
 
 def _cut(extent: int, k: int, cores: int, panel: int, depth: int) -> AxisCut:
@@ -118,6 +122,13 @@ class Partition:
         return self.tiling.batch_dim * self.a.cores * self.b.cores * along_k.cores
 
     @property
+    def loads(self) -> tuple[int, int]:
+        """The pieces of A and of B along K, as the host counts them."""
+        deep = max(self.a.depth, self.b.depth)
+        pieces = core_share(self.sizes.k, self.tiling.k_dim, deep).panels
+        return pieces * (deep // self.a.depth), pieces * (deep // self.b.depth)
+
+    @property
     def padded(self) -> tuple[bool, bool]:
         return (False, False) if self.batched else padded_operands(self.problem, self.chip)
 
@@ -161,11 +172,13 @@ class Partition:
         """The number by which the runtime finds the kernel in its binary."""
         tiling, problem = self.tiling, self.problem
         pad_a, pad_b = self.padded if padded else (False, False)
-        a, b = (cut.residence if as_default else cut.residence_as_read for cut in (self.a, self.b))
+        loads_a, loads_b = self.loads
+        a = self.a.residence if as_default else self.a.residence_as_read(loads_a)
+        b = self.b.residence if as_default else self.b.residence_as_read(loads_b)
         several_items = 1 if as_default else 8 if tiling.batch_cub < tiling.batch_l0 else 7
         by_first_bit = {
             0: tiling.db_l0c - 1,
-            1: self._deeper_operand,
+            1: 0 if loads_a == loads_b else 1 if loads_a < loads_b else 2,  # The deeper panel's operand.
             3: a,
             5: b,
             7: min(tiling.k_al1, tiling.k_bl1) != tiling.k_l0,
@@ -180,23 +193,15 @@ class Partition:
         }
         return sum(value << bit for bit, value in by_first_bit.items())
 
-    @property
-    def _deeper_operand(self) -> int:
-        """1 for A, 2 for B and 0 for neither. Any panel that spans K counts as equally deep."""
-        a, b = (min(cut.depth, self.sizes.k) for cut in (self.a, self.b))
-        return 0 if a == b else 1 if a > b else 2
-
     def derived(self, *, as_default: bool) -> dict[str, Any]:
         """Whether a call is padded is in doubt, so the padded kernel's id is given apart."""
-        deep = max(self.a.depth, self.b.depth)
-        pieces = core_share(self.sizes.k, self.tiling.k_dim, deep).panels
         derived = {
             "blocks": self.blocks,
             "tiling_id": self.kernel_id(as_default=as_default),
             "panels_m": self.a.panels,
             "panels_n": self.b.panels,
-            "loads_a": pieces * (deep // self.a.depth),
-            "loads_b": pieces * (deep // self.b.depth),
+            "loads_a": self.loads[0],
+            "loads_b": self.loads[1],
         }
         if any(self.padded):
             derived["padded_tiling_id"] = self.kernel_id(as_default=as_default, padded=True)

@@ -122,7 +122,7 @@ def _streamed_panels(p: Partition, room: Room) -> Iterator[str]:
 
 def _second_panel(p: Partition, room: Room) -> Iterator[str]:
     for cut, extent, operand in ((p.a, p.sizes.m, "A"), (p.b, p.sizes.n, "B")):
-        if cut.panels > 1 and cut.residence_as_read is Residence.RESIDENT:
+        if cut.residence is Residence.WHOLE_K and cut.read_as_one_panel:
             yield (
                 f"one core would take {operand}'s {extent} units in whole-K panels of {cut.panel}: "
                 "the runtime counts that as one panel, and computes only the first"
