@@ -34,6 +34,11 @@ class Settings(BaseModel):
         description="Also deliver gains that no device has confirmed. It changes no search.",
         exclude_if=lambda given: not given,
     )
+    share_work: bool = Field(
+        False,
+        description="Start each size of a layer from what its neighbour found, and search it only briefly.",
+        exclude_if=lambda given: not given,
+    )
 
     @field_validator("fix", "ranges")
     @classmethod
