@@ -32,6 +32,8 @@ class Family(Generic[T]):
     least_us: Callable[[Point, Problem, Target], float] | None = None
     #: Why this family is not searched for this problem, as a note for the report.
     closed: str | None = None
+    #: What a kept Optuna study calls it.
+    name: str = ""
 
 
 def family_of_choices(
