@@ -12,9 +12,11 @@ from app.store.entries import Label
 from simulator.timing import CacheState
 from tiling.problem import DEFAULT_CANN, CannRelease, Dimension, DType, Problem, Target, WeightFormat
 from tiling.workloads import WorkloadOptions, parse_tokens, read_upload
+from tiling.workloads.cells import parse_cann, release_note
 from tiling.workloads.limits import MAX_PROBLEMS
 from tiling.workloads.members import FURTHER_MEMBERS
 from tiling.workloads.routing import DEFAULT_OP, op_or_auto
+from tiling.workloads.scope import mark_batched_keys
 from tiling.workloads.workload import Shape, Workload
 
 ChipName = Annotated[Label, Field(description="A name from `GET /chips`. Never a file.", examples=["910B3"])]
@@ -71,7 +73,9 @@ class WorkloadRequest(_FurtherMembers):
     )
     chip: ChipName | None = Field(None, description="Needed unless the file names it.")
     op: OpOrAuto = DEFAULT_OP
-    cann: CannRelease = DEFAULT_CANN
+    cann: Label = Field(
+        DEFAULT_CANN, description="8.1, 8.5, 9.0, 9.1 or 9.2. Another real release maps to the nearest."
+    )
     cache: CacheState = "cold"
     dtype: DType | None = Field(None, description="By default a model's own, else fp16.")
     trans_a: bool = False
@@ -98,6 +102,8 @@ class WorkloadRequest(_FurtherMembers):
     def options(self, store: Store) -> WorkloadOptions:
         given = self.model_dump(include={field.name for field in fields(WorkloadOptions)})
         given["chip"] = store.chip(self.chip) if self.chip else None
+        given["cann"] = parse_cann(self.cann)
+        given["cann_as_given"] = self.cann if "cann" in self.model_fields_set else ""
         given["op"] = op_or_auto(self.op)
         given["tokens"] = parse_tokens(self.tokens) if isinstance(self.tokens, str) else tuple(self.tokens)
         return WorkloadOptions(**given, further=self.model_dump(include=set(FURTHER_MEMBERS)))
@@ -113,9 +119,10 @@ def read_request(
     if request.problems is None:
         text = request.workload.encode() if isinstance(request.workload, str) else to_json(request.workload)
         return read_upload(text, options, "workload")
-    workload, target = Workload(), options.target()
+    workload, target = Workload(notes=release_note(options.cann_as_given)), options.target()
     for given in request.problems:
         own = {name: getattr(given, name) for name in given.model_fields_set - {"name", "count"}}
         problem = options.problem(**own)
         workload.entries.append(Shape(problem, target, options.op, given.name, given.count))
+    mark_batched_keys(workload, [])
     return workload

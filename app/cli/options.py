@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from simulator.chips import load_chip
 from simulator.errors import TilewrightError
 from tiling.problem import DEFAULT_CANN, Problem
 from tiling.workloads import WorkloadOptions, parse_tokens, read_workload
-from tiling.workloads.cells import parse_cache, parse_cann, parse_dtype, parse_format
+from tiling.workloads.cells import parse_cache, parse_cann, parse_dtype, parse_format, release_note
 from tiling.workloads.members import FURTHER_MEMBERS, PARSERS
 from tiling.workloads.routing import DEFAULT_OP, op_or_auto
 from tiling.workloads.workload import Workload
@@ -69,6 +70,13 @@ def checked(parse: Callable[[str], object]) -> Callable[[str | None], str | None
     return check
 
 
+def _modelled(cann: str | None) -> str | None:
+    release = checked(parse_cann)(cann)
+    for note in release_note(cann or ""):
+        print(f"Note: {note}", file=sys.stderr)
+    return release
+
+
 def picture_file(path: Path | None) -> Path | None:
     """An option's callback that refuses a format that cannot be drawn."""
     if path and path.suffix.lower() not in (".png", ".svg", ".pdf"):
@@ -84,7 +92,8 @@ Workloads = Annotated[
     list[str],
     typer.Argument(
         metavar="WORKLOAD",
-        help="A shape typed as MxNxK, a shape list, a profile, a model's config.json, or a folder.",
+        help="A shape (MxNxK, or '4096x64x7168 bf16 NT'), a shape list, a profile, a model's config.json, "
+        "a results.json, or a folder.",
         show_default=False,
     ),
 ]
@@ -106,20 +115,26 @@ CacheOption = Annotated[
     _option(
         "--cache",
         _TARGET,
-        "Operands come from memory, as in a model, or from L2, as in a benchmark loop.",
-        metavar="cold|warm",
+        "Operands come from memory (cold); from L2, as in a benchmark loop (warm); or the weights from "
+        "memory and the activations from L2 (model).",
+        metavar="cold|warm|model",
         callback=checked(parse_cache),
     ),
 ]
+_CANN_HELP = "8.1, 8.5, 9.0, 9.1 or 9.2. Another release maps to the nearest."
 CannOption = Annotated[
+    str | None,
+    _option("--cann", _TARGET, _CANN_HELP, metavar="RELEASE", callback=_modelled, show_default=DEFAULT_CANN),
+]
+_WorkloadCann = Annotated[
     str | None,
     _option(
         "--cann",
         _TARGET,
-        "8.1, 8.5, 9.0, 9.1 or 9.2.",
+        _CANN_HELP,
         metavar="RELEASE",
-        callback=checked(parse_cann),
-        show_default=DEFAULT_CANN,
+        callback=checked(lambda text: parse_cann(text) and text),
+        show_default=f"a profile's own, else {DEFAULT_CANN}",
     ),
 ]
 _DType = Annotated[
@@ -171,7 +186,7 @@ class TargetOptions:
     op: OpOption = DEFAULT_OP
     cache: CacheOption = "cold"
     #: None unless the user names a release. A profile's folder may then name it.
-    cann: CannOption = None
+    cann: _WorkloadCann = None
 
     def resolve(self) -> WorkloadOptions:
         return WorkloadOptions(
@@ -179,6 +194,7 @@ class TargetOptions:
             op=op_or_auto(self.op),
             cache=parse_cache(self.cache),
             cann=parse_cann(self.cann or DEFAULT_CANN),
+            cann_as_given=self.cann or "",
         )
 
 

@@ -25,6 +25,8 @@ class Claim:
     reason: str
     #: The problem is so near a bound of the pattern that the opposite is likely too.
     near_bound: bool = False
+    #: False if the op runs in another format or layout, so that no tiling of this problem reaches it.
+    as_given: bool = True
 
 
 @dataclass(frozen=True)

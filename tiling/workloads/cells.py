@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar, get_args
 
 from simulator.timing import CacheState
@@ -23,7 +23,10 @@ _FLAGS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y", "on"), True) | dict
     ("0", "0.0", "false", "f", "no", "n", "off"), False
 )
 _FORMATS: dict[str, WeightFormat] = {"nd": "ND", "nz": "NZ", "fractal_nz": "NZ"}
-_CACHE_STATES: dict[str, CacheState] = {"cold": "cold", "warm": "warm"}
+_CACHE_STATES: dict[str, CacheState] = {"cold": "cold", "warm": "warm", "model": "model"}
+_RELEASES: tuple[CannRelease, ...] = get_args(CannRelease)
+#: The other releases that have run on these chips.
+_OTHER_RELEASES = ("6.3", "7.0", "8.0", "8.2", "8.3")
 
 _GROUPED = r"[1-9]\d{0,2}(?:[,_'\u2019\s]\d{3})+"
 _WHOLE = re.compile(rf"\+?({_GROUPED}|\d+)(?:[.,]0{{1,2}}|\.0{{4,}})?")
@@ -90,7 +93,18 @@ def parse_shape(text: str) -> tuple[int, int, int] | None:
     found = _SHAPE.fullmatch(text.strip())
     if not found:
         return None
+    _refuse_a_list(found.groups())
     return parse_size(found[1], "M"), parse_size(found[2], "N"), parse_size(found[3], "K")
+
+
+def _refuse_a_list(sizes: Sequence[str]) -> None:
+    """128,256 may be two sizes. A group that starts with 0, or a second size with commas, shows one."""
+    grouped = [size for size in sizes if re.fullmatch(r"\d+(,\d+)+", size)]
+    if len(grouped) == 1 and ",0" not in grouped[0]:
+        raise InputError(
+            f"{quoted(grouped[0])} is ambiguous: it could be one size or a list of sizes. "
+            "Write one size without commas, and several as one shape each"
+        )
 
 
 def parse_time(text: str, what: str, *, comma_groups: bool) -> float:
@@ -127,6 +141,8 @@ def parse_flag(text: str, what: str) -> bool:
 
 def parse_dtype(text: str) -> DType:
     word = text.lower().removeprefix("torch.").removeprefix("dt_")
+    if re.match(r"(hi)?(fp?|float)[48](?!\d)|e[45]m[23]|int4|w[48]a(4|8|16)", word):
+        raise InputError(f"the type {quoted(text)} is not modelled: only fp16, bf16, fp32 and int8 are")
     return _choose(word, _DTYPES, "dtype", text, "fp16, bf16, fp32 or int8")
 
 
@@ -154,14 +170,35 @@ def parse_format(text: str) -> WeightFormat:
 
 
 def parse_cache(text: str) -> CacheState:
-    return _choose(text.lower(), _CACHE_STATES, "cache", text, "cold or warm")
+    return _choose(text.lower(), _CACHE_STATES, "cache", text, "cold, warm or model")
 
 
 def parse_cann(text: str) -> CannRelease:
-    """Also takes `8.1.RC1` and `9.0.0`, and the `9` or `9,1` that a spreadsheet makes of a release."""
-    releases: dict[str, CannRelease] = {release: release for release in get_args(CannRelease)}
-    major, minor, *_ = [*re.split(r"[.,]", text), "0"]
-    return _choose(f"{major}.{minor}", releases, "cann", text, f"one of {', '.join(releases)}")
+    """Also takes `8.1.RC1` and `9.0.0`, and maps a real release that is not modelled to the nearest."""
+    if _release_number(text) not in (*_RELEASES, *_OTHER_RELEASES):
+        raise InputError(f"cann must be a release such as {', '.join(_RELEASES)}, not {quoted(text)}")
+    return nearest_release(text)
+
+
+def nearest_release(text: str) -> CannRelease:
+    """Of two that are as near, the later: 8.5 followed 8.3 directly."""
+    number = _release_number(text)
+    return min(reversed(_RELEASES), key=lambda release: round(abs(float(release) - float(number or 0)), 3))
+
+
+def release_note(text: str) -> list[str]:
+    """Nothing if the release is modelled."""
+    if not text or _release_number(text) in _RELEASES:
+        return []
+    return [
+        f"CANN {printable(text)[:40]} is not modelled: using the nearest release, {nearest_release(text)}"
+    ]
+
+
+def _release_number(text: str) -> str:
+    """A spreadsheet makes `9` of 9.0, and `9,1` of 9.1."""
+    found = re.fullmatch(r"(?:cann)?[ _-]?v?([0-9]{1,2})(?:[.,]([0-9])([.,_ -].*)?)?", text.strip().lower())
+    return f"{found[1]}.{found[2] or 0}" if found else ""
 
 
 def parse_tiling(text: str) -> dict[str, Any] | None:

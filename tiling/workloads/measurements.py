@@ -1,16 +1,17 @@
 """Times measured on devices: measurement files, and profiles as timings of the default."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tiling.errors import InputError
-from tiling.workloads.cells import parse_flag, parse_time, printable
+from tiling.workloads.cells import parse_flag, parse_size, parse_time, printable, release_note
+from tiling.workloads.columns import MEASUREMENT_COLUMNS
 from tiling.workloads.kinds import identify
 from tiling.workloads.options import WorkloadOptions
-from tiling.workloads.profiles.profile import read_profile
-from tiling.workloads.reader import files_of, open_file, refuse_as_empty
-from tiling.workloads.shape_list import Row, bad_row, is_shape_list, read_rows
+from tiling.workloads.profiles.shapes import workload_of
+from tiling.workloads.reader import files_of, open_file, profile_in, refuse_as_empty
+from tiling.workloads.shape_list import Row, bad_row, read_rows
 from tiling.workloads.table import Table
 from tiling.workloads.workload import Shape, Skipped
 
@@ -40,23 +41,26 @@ class Measurements:
 def read_measurements(paths: Sequence[str | Path], options: WorkloadOptions) -> Measurements:
     """A bad row becomes a `Skipped`. Files that give no measurement at all are an error."""
     entries: list[Measurement | Skipped] = []
-    notes: list[str] = []
+    notes = release_note(options.cann_as_given)
     for path in (path for source in paths for path in files_of(source)):
         with open_file(path) as stream:
-            _, table = identify(stream, printable(str(path)))
-            if not isinstance(table, Table):
+            kind, content = identify(stream, name := printable(str(path)))
+            table = content if isinstance(content, Table) else None
+            if not table and kind != "database":
                 raise InputError(f"{path} has no times: give a CSV with m, n, k and time_us, or a profile")
-            if is_shape_list(table.columns):
-                entries += (_from_row(row, table) for row in read_rows(table, options))
+            if table and kind == "shape list":
+                entries += (
+                    _from_row(row, table) for row in read_rows(table, options, notes, MEASUREMENT_COLUMNS)
+                )
             else:
-                profiled = read_profile(table, options.op).workload(options)
-                entries += [*_from_profile(profiled.shapes, table.name), *profiled.skipped]
+                profiled = workload_of(profile_in(stream, table, name, path), options)
+                entries += [*_from_profile(profiled.shapes, name), *profiled.skipped]
                 notes += profiled.notes
     rows = [entry for entry in entries if isinstance(entry, Measurement)]
     skipped = [entry for entry in entries if isinstance(entry, Skipped)]
     if not rows:
         raise refuse_as_empty("usable measurement", skipped)
-    return Measurements(rows, skipped, notes)
+    return Measurements(rows, skipped, list(dict.fromkeys(notes)))
 
 
 def times_the_default(shape: Shape, cells: Mapping[str, str]) -> bool:
@@ -79,6 +83,8 @@ def _from_row(row: Row, table: Table) -> Measurement | Skipped:
     try:
         time_us = parse_time(cells.get("timeus", ""), "time_us", comma_groups=table.delimiter == ",")
         is_default = times_the_default(shape, cells)
+        if cells.get("blocks"):
+            shape = replace(shape, blocks=parse_size(cells["blocks"], "blocks"))
     except InputError as error:
         return bad_row(row.where, error)
     source, note = printable(cells.get("source", "")), printable(cells.get("note", ""))
@@ -88,8 +94,10 @@ def _from_row(row: Row, table: Table) -> Measurement | Skipped:
 def _from_profile(shapes: list[Shape], name: str) -> Iterator[Measurement | Skipped]:
     for shape in shapes:
         what = f"{shape.problem} in {name}"
-        if shape.ran_as != shape.op:
+        if shape.route.reach != "yes":
             yield Skipped(what=what, reason=f"it ran as {shape.ran_as}, not {shape.op}")
+        elif shape.measured_only:
+            yield Skipped(what=what, reason=shape.measured_only)
         elif shape.alternatives is not None:
             yield Skipped(what=what, reason="a square operand hides which layout was timed")
         elif shape.measured_us is None:

@@ -35,6 +35,7 @@ _WORDS: dict[str, dict[str, Any]] = {
     "nd": {"format_b": "ND"},
     "nz": {"format_b": "NZ"},
     "bias": {"bias": True},
+    "w8a8": {"dtype": "int8"},
     "static": {"per_token": False},
     "pertoken": {"per_token": True},
     "pertensor": {"per_tensor": True},
@@ -63,6 +64,14 @@ def parse_problem(text: str) -> dict[str, Any] | None:
             if members.setdefault(name, value) != value:
                 raise InputError(f"{cells.quoted(text)} gives {name} twice")
     return members
+
+
+def is_word(text: str) -> bool:
+    """Whether it can follow `MxNxK`."""
+    try:
+        return bool(parse_word(text))
+    except InputError:
+        return False
 
 
 def parse_word(word: str) -> dict[str, Any]:

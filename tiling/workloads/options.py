@@ -46,6 +46,8 @@ class WorkloadOptions:
     further: Mapping[str, Any] = field(default_factory=dict, hash=False)
     cache: CacheState = "cold"
     cann: CannRelease = DEFAULT_CANN
+    #: As the user wrote it, if they did. `cann` is then the nearest modelled release.
+    cann_as_given: str = ""
     tp: int = 1
     ep: int = 1
     tokens: tuple[int, ...] = ()
@@ -54,6 +56,26 @@ class WorkloadOptions:
     @property
     def lacks_chip(self) -> bool:
         return self.chip is None and self.chip_needed
+
+    @property
+    def names_cann(self) -> bool:
+        return bool(self.cann_as_given) or self.cann != DEFAULT_CANN
+
+    def assumptions(self, own: Mapping[str, Any]) -> list[str]:
+        """The defaults that a problem takes because neither its `own` members nor the options say."""
+        given = {"dtype": self.dtype, **self.further, **own}
+        notes = []
+        if not given["dtype"]:
+            notes.append(f"no column or option gives the type, so {DEFAULT_DTYPE} was assumed: see --dtype")
+        if not (self.trans_a or self.trans_b or {"trans_a", "trans_b"} & own.keys()):
+            notes.append(
+                "no column or option gives the layout, so NN was assumed: a PyTorch Linear is NT (--trans-b)"
+            )
+        if given["dtype"] == "int8" and given.get("out_dtype") != "int32":
+            unsaid = {"per_token": "a scale for each token", "out_dtype": "an fp16 output"}
+            if assumed := [text for name, text in unsaid.items() if name not in given]:
+                notes.append(f"int8 was assumed to have {' and '.join(assumed)}")
+        return notes
 
     def target(self) -> Target:
         if self.lacks_chip:

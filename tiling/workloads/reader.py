@@ -10,18 +10,25 @@ from typing import BinaryIO
 
 from simulator.errors import LimitError
 from tiling.errors import InputError
-from tiling.workloads.cells import printable
+from tiling.workloads.cells import is_typed_shape, printable, release_note
 from tiling.workloads.folder import workload_files
 from tiling.workloads.kinds import identify
 from tiling.workloads.limits import MAX_FILE_BYTES, MAX_UPLOAD_BYTES, check_problem_count
-from tiling.workloads.members import parse_problem
+from tiling.workloads.members import is_word, parse_problem
 from tiling.workloads.models.config import read_config
 from tiling.workloads.models.model import Model
 from tiling.workloads.options import WorkloadOptions
-from tiling.workloads.profiles.profile import Profile, read_profile
-from tiling.workloads.shape_list import is_shape_list, read_rows, read_typed_lines
+from tiling.workloads.profiles.database import read_database
+from tiling.workloads.profiles.device import chip_from_folder, release_from_folder
+from tiling.workloads.profiles.profile import Profile
+from tiling.workloads.profiles.shapes import batched_problems, workload_of
+from tiling.workloads.profiles.text import read_profile
+from tiling.workloads.results import read_results
+from tiling.workloads.routing import op_profiled_as
+from tiling.workloads.scope import in_scope, mark_batched_keys
+from tiling.workloads.shape_list import read_rows, read_typed_lines
 from tiling.workloads.table import Table
-from tiling.workloads.workload import Shape, Skipped, Workload
+from tiling.workloads.workload import WARNING, Shape, Skipped, Workload
 
 _REASONS_IN_AN_ERROR = 12
 
@@ -34,13 +41,14 @@ def read_workload(
     A bad row becomes a `Skipped`. Input that gives no shape at all is an error, unless `allow_empty`.
     """
     collector = _Collector(options)
-    for source in sources:
+    for source in _rejoined(sources):
         if not _exists(source) and (members := parse_problem(str(source))):
             collector.workload.entries.append(Shape(options.problem(**members), options.target(), options.op))
+            collector.workload.notes += options.assumptions(members)
             continue
         for path in files_of(source):
             with open_file(path) as stream:
-                collector.read(stream, printable(str(path)))
+                collector.read(stream, printable(str(path)), path)
     return collector.finish(allow_empty)
 
 
@@ -82,8 +90,32 @@ def open_file(path: Path) -> Iterator[BinaryIO]:
 
 def refuse_as_empty(what: str, skipped: Sequence[Skipped]) -> InputError:
     reasons = [f"\n  {item.what}: {item.reason}" for item in skipped[:_REASONS_IN_AN_ERROR]]
-    more = f"\n  and {len(skipped) - len(reasons):,} more" * (len(skipped) > len(reasons))
-    return InputError(f"the input holds no {what}{':' * bool(reasons)}{''.join(reasons)}{more}")
+    if len(skipped) > len(reasons):
+        reasons.append(f"\n  and {len(skipped) - len(reasons):,} more")
+    return InputError(f"the input holds no {what}{':' if reasons else ''}{''.join(reasons)}")
+
+
+def profile_in(stream: BinaryIO, table: Table | None, name: str, path: Path | None) -> Profile:
+    """A profile's table, or else its database, with what the files beside it tell."""
+    path = path if path and path.is_file() else None
+    profile = read_profile(table) if table else read_database(stream, name, path)
+    if path and (chip := chip_from_folder(path)):
+        profile.devices = [chip]
+    if path and (release := release_from_folder(path)):
+        profile.releases = [release]
+    return profile
+
+
+def _rejoined(sources: Sequence[str | Path]) -> list[str | Path]:
+    """A shell splits `4096x64x7168 bf16 NT` into three arguments, unless it is quoted."""
+    joined: list[str | Path] = []
+    for source in sources:
+        follows_shape = joined and is_typed_shape(str(joined[-1])) and not _exists(joined[-1])
+        if follows_shape and not _exists(source) and is_word(str(source)):
+            joined[-1] = f"{joined[-1]} {source}"
+        else:
+            joined.append(source)
+    return joined
 
 
 def _exists(source: str | Path) -> bool:
@@ -98,19 +130,21 @@ class _Collector:
         self.workload = Workload()
         self._options = options
         self._profile: Profile | None = None
-        #: By when a run started: whether it came from an op_summary, and that file's name.
-        self._runs: dict[float, tuple[bool, str]] = {}
+        #: By when a run started: the form and the name of the first file that holds it.
+        self._runs: dict[int, tuple[str, str]] = {}
 
-    def read(self, stream: BinaryIO, name: str) -> None:
-        _, content = identify(stream, name)
-        if content is None:
+    def read(self, stream: BinaryIO, name: str, path: Path | None = None) -> None:
+        (kind, content), options, notes = identify(stream, name), self._options, self.workload.notes
+        if kind == "config":
             self._add_model(stream, name)
-        elif not isinstance(content, Table):
-            self.workload.entries += read_typed_lines(content, name, self._options)
-        elif is_shape_list(content.columns):
-            self.workload.entries += (row.entry for row in read_rows(content, self._options))
+        elif kind == "results":
+            self._add(read_results(stream, name, options))
+        elif isinstance(content, Table) and kind == "shape list":
+            self._add(Workload([row.entry for row in read_rows(content, options, notes)]))
+        elif content is None or isinstance(content, Table):
+            self._add_profile(profile_in(stream, content, name, path), name)
         else:
-            self._add_profile(content)
+            self.workload.entries += read_typed_lines(content, name, options, notes)
 
     def finish(self, allow_empty: bool) -> Workload:
         options, workload = self._options, self.workload
@@ -119,15 +153,33 @@ class _Collector:
                 "--tp, --ep, --tokens and --training apply to a model's config.json, and none is given"
             )
         if self._profile:
-            self._add(self._profile.workload(options))
+            self._add(workload_of(self._profile, options))
+        if options.further and (self._profile or workload.models):
+            flags = ", ".join(f"--{name.replace('_', '-')}" for name in options.further if name != "skew")
+            workload.notes += [f"{flags}: not applied to a profile's or a model's calls"] if flags else []
+        notes = dict.fromkeys([*workload.notes, *release_note(options.cann_as_given)])
+        workload.notes = sorted(notes, key=lambda note: not note.startswith(WARNING))
         check_problem_count(len({shape.problem for shape in workload.shapes}))
-        if not workload.shapes and not (allow_empty and workload.entries):
+        mark_batched_keys(workload, batched_problems(self._profile) if self._profile else [])
+        workload.entries = [in_scope(entry, options) for entry in workload.entries]
+        # A listing is still worth its time by op where no call has a shape.
+        listable = not options.chip_needed and any(op_profiled_as(item.op or "") for item in workload.skipped)
+        if not workload.shapes and not listable and not (allow_empty and workload.entries):
             raise refuse_as_empty("matmul shape to work on", workload.skipped)
         return workload
 
     def _add(self, part: Workload) -> None:
-        self.workload.entries += part.entries
-        self.workload.notes += [note for note in part.notes if note not in self.workload.notes]
+        """Each input numbers its alternatives on its own."""
+        taken = (shape.alternatives for shape in self.workload.shapes if shape.alternatives is not None)
+        offset = max(taken, default=-1) + 1
+        self.workload.entries += (
+            replace(entry, alternatives=entry.alternatives + offset)
+            if offset and isinstance(entry, Shape) and entry.alternatives is not None
+            else entry
+            for entry in part.entries
+        )
+        self.workload.notes += part.notes
+        self.workload.same_chips += part.same_chips
 
     def _add_model(self, stream: BinaryIO, name: str) -> None:
         self._options.target()  # A missing chip is no fault of the file, so it is refused without its name.
@@ -141,15 +193,17 @@ class _Collector:
             raise type(error)(f"{name}: {error}") from None
         self.workload.models.append(model)
 
-    def _add_profile(self, table: Table) -> None:
-        profile, is_summary = read_profile(table, self._options.op), "optype" in table.columns
-        if not (profile.calls or profile.others or profile.bad_rows):
+    def _add_profile(self, profile: Profile, name: str) -> None:
+        if profile.is_empty:
             reason = "the profile has no matmul calls: profile a step that runs the model"
-            self.workload.entries.append(Skipped(what=table.name, reason=reason))
+            self.workload.entries.append(Skipped(what=name, reason=reason))
         elif profile.started_us is not None:
-            was_summary, first = self._runs.setdefault(round(profile.started_us), (is_summary, table.name))
-            if was_summary != is_summary:
-                self.workload.notes.append(f"{table.name} is left out: it holds the same run as {first}")
+            # Two exports may round the same start apart.
+            start = round(profile.started_us)
+            start = next((near for near in (start - 1, start + 1) if near in self._runs), start)
+            form, first = self._runs.setdefault(start, (profile.form, name))
+            if form != profile.form:
+                self.workload.notes.append(f"{name} is left out: it holds the same run as {first}")
                 return
         self._profile = self._profile or Profile()
         self._profile.absorb(profile)

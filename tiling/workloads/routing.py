@@ -15,10 +15,6 @@ AUTO = "auto"
 _RANK = {basis: rank for rank, basis in enumerate(get_args(Basis))}
 
 
-class ConvertedClaim(Claim):
-    """The op type runs the call, but in another format or layout, so no tiling of the problem reaches it."""
-
-
 @dataclass(frozen=True)
 class Route:
     """Whether a tiling of `op` reaches a call."""
@@ -35,8 +31,10 @@ class Route:
 
 
 def op_or_auto(name: str) -> str:
-    """The standard spelling of an `--op`."""
-    return AUTO if name.strip().lower() == AUTO else get_op(name).name
+    """The standard spelling of an `--op`, which may also be given as a profile names it."""
+    if name.strip().lower() == AUTO:
+        return AUTO
+    return (op_profiled_as(name.strip()) or get_op(name)).name
 
 
 def op_profiled_as(profiled: str) -> OpType[Any] | None:
@@ -63,7 +61,7 @@ def route(problem: Problem, target: Target, op: str, ran_as: str | None = None) 
     if not claim.runs:
         reach: Reach = "unknown" if claim.near_bound or claim.basis == "none" else "no"
         return Route(name, reach, claim.basis, claim.reason, runner, runner if claim.near_bound else None)
-    if isinstance(claim, ConvertedClaim):
+    if not claim.as_given:
         return Route(name, "no", claim.basis, claim.reason, name)
     rivals = (other for other, its in claims.items() if claim.near_bound and its.near_bound and not its.runs)
     reach = "unknown" if claim.basis == "none" else "yes"

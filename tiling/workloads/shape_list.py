@@ -1,8 +1,10 @@
 """Shape lists: a table with columns m, n and k, or lines of `MxNxK`."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
+
+from pydantic import ValidationError
 
 from simulator.chips import get_chip
 from simulator.errors import LimitError, TilewrightError
@@ -10,36 +12,37 @@ from tiling import registry
 from tiling.errors import InputError
 from tiling.problem import Problem, Target
 from tiling.workloads import cells as parse
+from tiling.workloads.columns import (
+    JOINT_COLUMNS,
+    MEASUREMENT_COLUMNS,
+    MEMBER_COLUMNS,
+    OPTION_COLUMNS,
+    SHAPE_COLUMNS,
+    Cells,
+    column_notes,
+    members_of,
+    our_columns,
+)
 from tiling.workloads.limits import MAX_ROWS, check_problem_count
-from tiling.workloads.members import PARSERS, parse_problem
+from tiling.workloads.members import parse_problem
 from tiling.workloads.options import MissingChipError, WorkloadOptions
+from tiling.workloads.results import ReportedCall
 from tiling.workloads.routing import op_or_auto
 from tiling.workloads.table import Line, Table, column_key
 from tiling.workloads.workload import Shape, Skipped
 
-Cells = Mapping[str, str]
-
-#: The columns that override an option, with their parsers. A chip goes by name: a cell never opens a file.
-_OPTION_COLUMNS: dict[str, Callable[[str], Any]] = {
+#: A chip goes by name: a cell never opens a file.
+_OPTION_PARSERS: dict[str, Callable[[str], Any]] = {
     "op": op_or_auto,
     "cache": parse.parse_cache,
     "cann": parse.parse_cann,
     "chip": get_chip,
 }
-_MEMBER_COLUMNS = {column_key(name): name for name in PARSERS}
-_COLUMNS = {
-    "m",
-    "n",
-    "k",
-    "name",
-    "count",
-    "tiling",
-    "timeus",
-    "source",
-    "isdefault",
-    "note",
-    *_OPTION_COLUMNS,
-    *_MEMBER_COLUMNS,
+_DESCRIBING = (*OPTION_COLUMNS, *MEMBER_COLUMNS, *JOINT_COLUMNS)
+#: These mark the rows of `tune --csv`, whose other columns follow.
+_REPORT = {"verdict", "defaultus", "bestus"}
+_REPORTED = {column_key(name): name for name in ReportedCall.model_fields if name != "measured_us"} | {
+    "profilemeasuredus": "measured_us"
 }
 
 
@@ -58,30 +61,41 @@ def bad_row(where: str, reason: object) -> Skipped:
     return Skipped(what=where, reason=str(reason), bad_input=True)
 
 
-def read_rows(table: Table, options: WorkloadOptions) -> Iterator[Row]:
-    """One result for each row, in order."""
-    if twice := [column for column in sorted(_COLUMNS) if table.columns.count(column) > 1]:
+def read_rows(
+    table: Table, options: WorkloadOptions, notes: list[str] | None = None, also_read: Collection[str] = ()
+) -> Iterator[Row]:
+    """One result for each row, in order. What was ignored or assumed is added to `notes` at the end."""
+    translate = _translator(table)
+    columns = table.columns if translate else our_columns(table)
+    if twice := [c for c in sorted(SHAPE_COLUMNS | MEASUREMENT_COLUMNS) if columns.count(c) > 1]:
         raise InputError(f"{table.name} has two columns named {twice[0]}: remove or rename one")
-    if options.lacks_chip and "chip" not in table.columns:
+    if options.lacks_chip and "chip" not in columns:
         raise MissingChipError
-    translate, builder = _translator(table), _ShapeBuilder(options)
+    builder, is_report = _ShapeBuilder(table.name, options), set(columns) >= _REPORT
+    if not (translate or is_report):
+        builder.note(column_notes(table, columns, {*SHAPE_COLUMNS, *JOINT_COLUMNS, *also_read}))
     for index, (line, values) in enumerate(table.rows()):
         _check_size(table.name, index + 1, builder)
         where = table.where(line)
-        cells = dict(zip(table.columns, map(str.strip, values or ()), strict=False))
+        cells = dict(zip(columns, map(str.strip, values or ()), strict=False))
         if _is_comment(values) or all(cells.get(size, "").lower() == size for size in "mnk"):
             continue
         try:
             _check_width(values, table)
-            cells = dict(translate(cells))
-            yield Row(where, cells, builder.shape(cells))
+            cells = dict(translate(cells)) if translate else cells
+            shape = builder.shape(cells)
+            yield Row(where, cells, _as_reported(shape, cells) if is_report else shape)
         except TilewrightError as error:
             yield Row(where, cells, bad_row(where, error))
+    if notes is not None:
+        notes += builder.notes
 
 
-def read_typed_lines(lines: Iterable[Line], name: str, options: WorkloadOptions) -> Iterator[Shape | Skipped]:
-    """Text with one `MxNxK` a line."""
-    builder, target = _ShapeBuilder(options), options.target()
+def read_typed_lines(
+    lines: Iterable[Line], name: str, options: WorkloadOptions, notes: list[str]
+) -> Iterator[Shape | Skipped]:
+    """Text with one `MxNxK` a line, and after it any type and layout."""
+    builder, target = _ShapeBuilder(name, options), options.target()
     for number, line in lines:
         _check_size(name, number, builder)
         if not (text := line.partition("#")[0].strip().rstrip(",;")):
@@ -90,55 +104,72 @@ def read_typed_lines(lines: Iterable[Line], name: str, options: WorkloadOptions)
             if (members := parse_problem(text)) is None:
                 raise InputError(f"{parse.quoted(text)} is not a shape such as 4096x1024x512 (MxNxK)")
             yield Shape(builder.shared(options.problem(**members)), target, options.op)
+            builder.note(options.assumptions(members))
         except InputError as error:
             yield bad_row(f"{name} line {number}", error)
+    notes += builder.notes
 
 
 class _ShapeBuilder:
     """Rows that say the same share their objects, which keeps a long list small."""
 
-    def __init__(self, options: WorkloadOptions) -> None:
+    def __init__(self, name: str, options: WorkloadOptions) -> None:
         self.problems: dict[Problem, Problem] = {}
-        self._options = options
-        self._settings: dict[tuple[str, ...], tuple[WorkloadOptions, Target]] = {}
+        self.notes: dict[str, None] = {}
+        self._name, self._options = name, options
+        self._settings: dict[tuple[str, ...], tuple[str, Target, dict[str, Any]]] = {}
+
+    def note(self, notes: Iterable[str]) -> None:
+        self.notes |= dict.fromkeys(notes)
 
     def shared(self, problem: Problem) -> Problem:
         return self.problems.setdefault(problem, problem)
 
     def shape(self, cells: Cells) -> Shape:
         sizes = [parse.parse_size(cells.get(size, ""), size) for size in "mnk"]
-        key = tuple(cells.get(column, "") for column in _OPTION_COLUMNS)
+        key = tuple(cells.get(column, "") for column in _DESCRIBING)
         if key not in self._settings:
-            options = self._overridden(cells)
-            self._settings[key] = options, options.target()
-        options, target = self._settings[key]
-        own = {name: PARSERS[name](cells[key]) for key, name in _MEMBER_COLUMNS.items() if cells.get(key)}
+            options, members = self._overridden(cells), members_of(cells)
+            self._settings[key] = options.op, options.target(), members
+            self.note([*options.assumptions(members), *parse.release_note(cells.get("cann", ""))])
+        op, target, members = self._settings[key]
+        if "\ufffd" in (name := cells.get("name", "")):
+            self.note([f"{self._name} is not UTF-8, so some names are garbled: save it as CSV UTF-8"])
         return Shape(
-            self.shared(options.problem(*sizes, **own)),
+            self.shared(self._options.problem(*sizes, **members)),
             target,
-            options.op,
-            name=parse.printable(cells.get("name", "")),
+            op,
+            name=parse.printable(name),
             count=parse.parse_size(cells.get("count") or "1", "count"),
             tiling=parse.parse_tiling(cells["tiling"]) if cells.get("tiling") else None,
         )
 
     def _overridden(self, cells: Cells) -> WorkloadOptions:
-        given = {
-            column: parser(cells[column]) for column, parser in _OPTION_COLUMNS.items() if cells.get(column)
-        }
+        given = {name: parser(cells[name]) for name, parser in _OPTION_PARSERS.items() if cells.get(name)}
         # A calibrated chip file refines the chip that the rows name.
         if self._options.chip and "chip" in given and given["chip"].name == self._options.chip.name:
             del given["chip"]
         return replace(self._options, **given)
 
 
-def _translator(table: Table) -> Callable[[Cells], Cells]:
+def _as_reported(shape: Shape, cells: Cells) -> Shape:
+    known: dict[str, Any] = {name: cells[column] for column, name in _REPORTED.items() if cells.get(column)}
+    if "measured_us" in known:
+        known["measured_us"] = parse.profiled_number(known["measured_us"])
+    if "tokens" in known:
+        known["tokens"] = parse.parse_size(known["tokens"], "tokens")
+    try:
+        call = ReportedCall.model_validate(known | {"count": shape.count})
+    except ValidationError as error:
+        raise InputError(f"{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}") from None
+    return replace(call.shape(shape.problem, shape.target, shape.op), tiling=shape.tiling, own_calls=True)
+
+
+def _translator(table: Table) -> Callable[[Cells], Cells] | None:
     """An op type may know the table as the output of its own tools."""
-    if not set(table.columns) <= _COLUMNS:
-        for op in registry.tunable_ops():
-            if translate := op.row_translator(table.columns):
-                return translate
-    return lambda cells: cells
+    if set(table.columns) <= SHAPE_COLUMNS | MEASUREMENT_COLUMNS:
+        return None
+    return next(filter(None, (op.row_translator(table.columns) for op in registry.tunable_ops())), None)
 
 
 def _is_comment(values: list[str] | None) -> bool:

@@ -25,6 +25,8 @@ class Table:
     name: str
     #: As `column_key` writes them.
     columns: list[str]
+    #: As the file writes them.
+    titles: list[str]
     delimiter: str
     _lines: Iterator[Line]
 
@@ -83,10 +85,11 @@ def find_table(
     """The table under the first header, which also settles the separator. Titles above it are passed over."""
     for _, line in islice(lines, HEADER_SEARCH_LINES):
         for delimiter in _DELIMITERS:
-            columns = [column_key(title) for title in _split(line, delimiter)]
+            titles = _split(line, delimiter)
+            columns = list(map(column_key, titles))
             # A title such as "Sizes as M N K" is no header.
             if is_header(columns) and (delimiter != " " or _is_spaced_header(line, columns)):
-                return Table(name, columns, delimiter, lines)
+                return Table(name, columns, titles, delimiter, lines)
     return None
 
 

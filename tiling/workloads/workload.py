@@ -7,13 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
+from simulator.chips import Chip
 from tiling.problem import Problem, Target
+from tiling.registry import get_op
 from tiling.workloads.routing import AUTO, DEFAULT_OP, Route, route
 
 if TYPE_CHECKING:
     from tiling.workloads.models.model import Model
 
-__all__ = ["DEFAULT_OP", "Shape", "Skipped", "Workload"]
+__all__ = ["DEFAULT_OP", "WARNING", "Shape", "Skipped", "Workload", "not_run_by"]
+
+#: Starts a note that users must see before any result.
+WARNING = "Warning: "
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,8 @@ class Shape:
     measured_only: str | None = None
     #: Whether a batched call falls under its bank key. None unless a profile or a model shows all calls.
     batched_under_key: bool | None = None
+    #: For a row that lists a tiling: True if it also stands for calls of its own, as a report's row does.
+    own_calls: bool = False
 
     def __post_init__(self) -> None:
         if self.op == AUTO:
@@ -66,6 +73,15 @@ class Shape:
         if self.durations:
             return sum(self.durations) / len(self.durations) * self.count
         return self.measured_us * self.count if self.measured_us else None
+
+    def judged_by_its_op(self) -> "Shape":
+        """A profiled call, with what its op type makes of the measured time and the block count."""
+        op = get_op(self.op)
+        if hidden := op.hidden_by_profile(self.problem, self.target, self.measured_us):
+            return replace(self, measured_only=hidden)
+        if self.blocks and not op.cannot_run(self.problem, self.target):
+            return replace(self, block_mismatch=op.block_mismatch(self.problem, self.target, self.blocks))
+        return self
 
     def with_problem(self, problem: Problem) -> "Shape":
         """The same use of a padded or re-stored problem. What a device showed no longer holds for it."""
@@ -100,6 +116,15 @@ class Skipped(BaseModel):
     group: str = ""
     #: Of all `count` calls together, in a profile.
     measured_total_us: float | None = None
+    #: An op that does other work besides its matmuls, so that its time is not all theirs.
+    fused: bool = False
+
+
+def not_run_by(op: str, problem: Problem) -> str:
+    """Why a call is skipped when one op type is asked for."""
+    kinds = {"grouped": problem.groups, "quantised": problem.dtype == "int8", "batched": problem.batch > 1}
+    kind = next((f"a {kind} call" for kind, holds in kinds.items() if holds), "a call")
+    return f"{kind} that {op} does not run: --op auto gives it to the op that does"
 
 
 @dataclass
@@ -111,6 +136,8 @@ class Workload:
     notes: list[str] = field(default_factory=list)
     #: The models among the input, which advice can lay out at other degrees.
     models: list["Model"] = field(default_factory=list)
+    #: Where a profile's chip was inferred: the others that fit and have the same numbers.
+    same_chips: list[Chip] = field(default_factory=list)
 
     @property
     def shapes(self) -> list[Shape]:

@@ -6,7 +6,7 @@ import pytest
 from simulator import get_chip
 from tiling.errors import InputError
 from tiling.workloads import read_workload
-from tiling.workloads.profiles.device import Device, read_device
+from tiling.workloads.profiles.device import ProfiledChip, chip_from_counters
 
 FORWARD = ("MatMulV3", 10, "64,32;48,32", "64,48")
 
@@ -30,9 +30,9 @@ def test_profiles_of_different_chips_are_noticed(tmp_path, options, profile, cyc
         header, row = profile(("MatMulV3", 18.75, *FORWARD[2:]), start=1000.0 * (rank + 1)).splitlines()
         counters = "Block Dim,aicore_time(us),aic_total_cycles,cube_utilization(%)"
         (tmp_path / f"rank{rank}.csv").write_text(f"{header},{counters}\n{row},20,15,{total},80\n")
-    said = read_workload([tmp_path], options).notes
+    said = read_workload([tmp_path], replace(options, cann="8.5")).notes
     assert len(said) == notes
-    assert not said or ("2 kinds of chip" in said[0] and "1650 MHz" in said[1])
+    assert not said or ("1650 MHz" in said[0] and "2 kinds of chip" in said[1])
 
 
 @pytest.mark.parametrize(
@@ -65,16 +65,17 @@ def test_calls_of_other_ops_are_kept_apart(read, profile):
         profile(
             FORWARD,
             ("MatMulV2", *FORWARD[1:]),
-            ("GroupedMatmul", 7, "8,8;2,8,8", "8,8"),
+            ("GroupedMatmulSwigluQuant", 7, "8,8;2,8,8", "8,8"),
             (*FORWARD, "FLOAT16;FLOAT16", "ND;ND", "FLOAT"),
             (*FORWARD, "DOUBLE;DOUBLE", "ND;ND", "DOUBLE"),
         )
     )
     assert [shape.ran_as for shape in workload.shapes] == ["MatMulV3", "MatMulV2"]
-    wide, grouped, double = workload.skipped
+    fused, wide, double = workload.skipped
     assert "the output is fp32" in wide.reason
-    assert grouped.what == "GroupedMatmul (1 call, 7 us measured)"
-    assert "DOUBLE" in double.reason
+    assert fused.what == "GroupedMatmulSwigluQuant (1 call, 7 us measured)"
+    assert (fused.fused, fused.measured_total_us, "out of reach" in fused.reason) == (True, 7, True)
+    assert "double" in double.reason
     assert not any(item.bad_input for item in workload.skipped)
 
 
@@ -167,6 +168,7 @@ def test_real_profiles_without_shapes_say_what_to_do(reference_data, options, na
 
 def test_a_profile_from_another_chip_is_noticed(reference_data, options):
     path = reference_data / "profiles" / "kernel_details_llm_train_device_id.csv"
+    options = replace(options, cann="8.5")
     (note,) = read_workload([path], options).notes
     assert "20 cores at 1650 MHz" in note
     assert "not 910B3" in note
@@ -177,4 +179,6 @@ def test_a_profile_from_another_chip_is_noticed(reference_data, options):
 def test_the_device_is_told_from_counters_as_spreadsheets_save_them(cycles, mark):
     counters = {"aicoretimeus": "15.0", "durationus": "18.75", "cubeutilization": "80.0", "blockdim": "20"}
     cells = {name: text.replace(".", mark) for name, text in counters.items()}
-    assert read_device(cells | {"aictotalcycles": cycles}) == Device(clock_mhz=1800, cube_cores=20)
+    assert chip_from_counters(cells | {"aictotalcycles": cycles}) == ProfiledChip(
+        clock_mhz=1800, cube_cores=20
+    )

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 from tiling.problem import Problem, Target
 from tiling.registry.calls import Basis, Claim
-from tiling.workloads.routing import ConvertedClaim
 
 _V2, _V3 = "MatMulV2", "MatMulV3"
 #: The longest row that the copy into L1 can convert to NZ.
@@ -36,8 +35,7 @@ class _Choice:
 def plain_claim(op: str, problem: Problem, target: Target) -> Claim:
     """The claim of MatMulV2 or of MatMulV3."""
     choice = _choose(problem, target)
-    kind = Claim if choice.as_given else ConvertedClaim
-    return kind(choice.op == op, choice.basis, choice.reason, choice.near_bound)
+    return Claim(choice.op == op, choice.basis, choice.reason, choice.near_bound, choice.as_given)
 
 
 def _choose(problem: Problem, target: Target) -> _Choice:

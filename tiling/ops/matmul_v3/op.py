@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from tiling.banks.keys import GemmCodec
 from tiling.ops.common.aclnn import plain_claim
+from tiling.ops.common.costs import LIBRARY_COSTS, REDUCTION_STEP
 from tiling.ops.matmul_v3 import completion, rules
 from tiling.ops.matmul_v3.default import default_tiling
 from tiling.ops.matmul_v3.on_request import family_on_request
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 class MatMulV3(OpType[Tiling]):
     name = OP
     further_members = frozenset({"out_dtype", "bias_dtype"})
+    constants = (*LIBRARY_COSTS, REDUCTION_STEP)
     profiled_as = (OP,)
     delivery = Delivery("bank", established=True, codec=GemmCodec())
 
@@ -119,6 +121,12 @@ class MatMulV3(OpType[Tiling]):
 
     def check_record(self, tiling: Tiling, problem: Problem, target: Target) -> list[Violation]:
         return rules.check_record(tiling, problem, target)
+
+    def batch_hazard(self, tiling: Tiling) -> str | None:
+        return rules.batch_hazard(tiling)
+
+    def without_hazard(self, tiling: Tiling) -> Tiling:
+        return rules.without_hazard(tiling)
 
     def slow_tilings(self, tiling: Tiling, problem: Problem, target: Target) -> list[Tiling]:
         smallest = {"tilingEnable": 0, "usedCoreNum": 1, "baseM": 16, "baseN": 16, "baseK": 16}

@@ -1,196 +1,91 @@
-"""The profiler's kernel_details and op_summary files, read as a stream."""
+"""The matmul calls of one or more profiles, counted and timed, whatever form the files have."""
 
-import re
 from array import array
-from collections.abc import Collection, Iterator
+from collections import Counter
 from dataclasses import dataclass, field
-from functools import lru_cache
-from operator import itemgetter
-from statistics import median
 
-from simulator.errors import TilewrightError
-from tiling.errors import InputError, UnsupportedError
-from tiling.wording import plural
-from tiling.workloads.cells import printable, profiled_number
+from tiling.errors import InputError
 from tiling.workloads.limits import check_problem_count
-from tiling.workloads.options import MissingChipError, WorkloadOptions
-from tiling.workloads.profiles.call import Call, Operands, has_shapes, read_call
-from tiling.workloads.profiles.device import Device, read_device
+from tiling.workloads.profiles.call import ProfileRow, ReadCall, read_call
+from tiling.workloads.profiles.device import ProfiledChip
 from tiling.workloads.shape_list import bad_row
-from tiling.workloads.table import Table
-from tiling.workloads.workload import Shape, Skipped, Workload
+from tiling.workloads.workload import Skipped
 
-_PROFILE_AGAIN = (
-    "profile again with shapes on: in torch_npu.profiler, record_shapes=True and "
-    "profiler_level=ProfilerLevel.Level1; with msprof, --task-time=l1"
-)
-_TYPE_THE_SHAPE = "type the shape as MxNxK, or give kernel_details.csv or op_summary_*.csv of a whole run"
-
-_PLAIN_MATMUL = re.compile(r"matmul(v\d+)?", re.IGNORECASE)
-_ANY_MATMUL = re.compile(r"matmul|gemm|mmad", re.IGNORECASE)
 _MAX_LISTED_BAD_ROWS = 1000
 
-#: Each cell that is read, under its names in kernel_details and in op_summary.
-_CELLS = (
-    ("type", "optype"),
-    ("durationus", "taskdurationus"),
-    ("starttimeus", "taskstarttimeus"),
-    ("inputshapes",),
-    ("inputdatatypes",),
-    ("inputformats",),
-    ("outputshapes",),
-    ("outputdatatypes",),
-    ("hf32eligible",),
-)
 
+@dataclass
+class Launches:
+    """Of one call. Memory grows by one number a launch."""
 
-def is_profile(columns: Collection[str]) -> bool:
-    """Also true of the profiler's files that hold no shapes, so that they get their own message."""
-    typed = any(name in columns for name in _CELLS[0])
-    timed = any(name in columns for name in (*_CELLS[1], "inputshapes"))
-    return (typed and timed) or "subblockid" in columns
+    count: int = 0
+    #: In microseconds, of the launches that have one.
+    durations: "array[float]" = field(default_factory=lambda: array("d"))
+    blocks: Counter[int] = field(default_factory=Counter)
 
-
-def records_shapes(columns: Collection[str]) -> bool:
-    return {"inputshapes", "outputshapes", "inputdatatypes"} <= set(columns)
+    def absorb(self, other: "Launches") -> None:
+        self.count += other.count
+        self.durations.extend(other.durations)
+        self.blocks += other.blocks
 
 
 @dataclass
 class Profile:
-    """The matmul calls of one or more files. Memory grows by one number a call."""
-
-    #: Durations by op type and call; NaN where a row has none.
-    calls: dict[tuple[str, Call], "array[float]"] = field(default_factory=dict)
-    #: Durations by op type and the reason that it is not tuned.
-    others: dict[tuple[str, str], "array[float]"] = field(default_factory=dict)
+    #: Which of the profiler's exports it is. One run may be there in several.
+    form: str = ""
+    #: By op type, and by the call or else the reason that it has no problem.
+    calls: dict[tuple[str, ReadCall | str], Launches] = field(default_factory=dict)
     bad_rows: list[Skipped] = field(default_factory=list)
     bad_row_count: int = 0
     #: One for each kind of chip that the files were recorded on.
-    devices: list[Device] = field(default_factory=list)
+    devices: list[ProfiledChip] = field(default_factory=list)
+    #: The CANN releases that their folders name.
+    releases: list[str] = field(default_factory=list)
     #: When the first matmul started, which tells two exports of one run.
     started_us: float | None = None
 
-    def absorb(self, other: "Profile") -> None:
-        for call, durations in other.calls.items():
-            self.calls.setdefault(call, array("d")).extend(durations)
-        for kind, durations in other.others.items():
-            self.others.setdefault(kind, array("d")).extend(durations)
-        check_problem_count(len(self.calls))
-        self.bad_rows = (self.bad_rows + other.bad_rows)[:_MAX_LISTED_BAD_ROWS]
-        self.bad_row_count += other.bad_row_count
-        self.devices += [new for new in other.devices if not any(map(new.fits, self.devices))]
+    @property
+    def is_empty(self) -> bool:
+        return not (self.calls or self.bad_rows)
 
-    def workload(self, options: WorkloadOptions) -> Workload:
-        if options.lacks_chip:
-            raise MissingChipError("; ".join(map(str, self.devices))) if self.devices else MissingChipError()
-        entries: list[Shape | Skipped] = [*self._shapes(options), *self._out_of_scope(), *self.bad_rows]
-        if unlisted := self.bad_row_count - len(self.bad_rows):
-            entries.append(
-                bad_row(f"{unlisted:,} more bad rows", f"the first {len(self.bad_rows):,} are listed")
-            )
-        workload = Workload(entries)
-        if len(self.devices) > 1:
-            workload.notes.append(
-                f"the profiles come from {len(self.devices)} kinds of chip, so their measured times are "
-                "mixed: give each chip's profiles on their own"
-            )
-        for device in self.devices:
-            if not options.chip:
-                workload.notes.append(str(device))
-            elif not device.fits(options.chip):
-                workload.notes.append(f"{device}, not {options.chip.name}: check --chip")
-        return workload
-
-    def _shapes(self, options: WorkloadOptions) -> Iterator[Shape | Skipped]:
-        target = options.target()
-        for number, ((op_type, call), durations) in enumerate(self.calls.items()):
-            if call.differences and op_type == options.op:
-                what = f"{call.layouts[0]} ({plural(len(durations), 'call')})"
-                yield Skipped(what=what, reason=f"{'; '.join(call.differences)}, which is not modelled")
-                continue
-            timed = [duration for duration in durations if duration > 0]
-            notes, ambiguous = call.differences, len(call.layouts) > 1
-            if untimed := len(durations) - len(timed):
-                calls = f"{untimed:,} of {plural(len(durations), 'call')}"
-                notes += (f"no readable duration in {calls}: counted, but left out of the measured time",)
-            if ambiguous:
-                layouts = " or ".join(problem.layout for problem in call.layouts)
-                notes += (f"a square operand hides the transpose: the call is {layouts}, and each is listed",)
-            for problem in call.layouts:
-                yield Shape(
-                    problem,
-                    target,
-                    options.op,
-                    count=len(durations),
-                    ran_as=op_type,
-                    measured_us=round(median(timed), 4) if timed else None,
-                    alternatives=number if ambiguous else None,
-                    notes=notes,
-                )
-
-    def _out_of_scope(self) -> Iterator[Skipped]:
-        for (op_type, reason), durations in self.others.items():
-            total = sum(duration for duration in durations if duration > 0)
-            what = f"{op_type} ({plural(len(durations), 'call')}, {total:,.0f} us measured)"
-            yield Skipped(what=what, reason=reason)
+    def add(self, row: ProfileRow, where: str) -> bool:
+        """Whether the row gave a problem."""
+        call = read_call(row.op_type, row.operands)
+        if isinstance(call, InputError):
+            self.add_bad_row(where, call)
+            return False
+        key = row.op_type, call if isinstance(call, ReadCall) else str(call)
+        if (launches := self.calls.get(key)) is None:
+            launches = self.calls[key] = Launches()
+            check_problem_count(len(self.calls))
+        launches.count += 1
+        if row.duration_us > 0:
+            launches.durations.append(row.duration_us)
+        if row.blocks >= 1:
+            launches.blocks[int(row.blocks)] += 1
+        if row.start_us > 0:
+            self.started_us = min(self.started_us or row.start_us, row.start_us)
+        return isinstance(call, ReadCall)
 
     def add_bad_row(self, where: str, reason: object) -> None:
         self.bad_row_count += 1
         if len(self.bad_rows) < _MAX_LISTED_BAD_ROWS:
             self.bad_rows.append(bad_row(where, reason))
 
+    def chips_at(self, clock_mhz: float) -> list[ProfiledChip]:
+        """Where only the clock was recorded, the largest block count of a matmul bounds the cores."""
+        shaped = (launches for (_, call), launches in self.calls.items() if isinstance(call, ReadCall))
+        blocks = max((count for launches in shaped for count in launches.blocks), default=0)
+        return [ProfiledChip(clock_mhz, blocks, cores_known=False)] if blocks and clock_mhz > 0 else []
 
-def read_profile(table: Table, op: str) -> Profile:
-    _require_shapes(table)
-    width = len(table.columns)
-    # A column that this profiler does not write reads as an empty cell past the end.
-    places = [next((table.columns.index(n) for n in names if n in table.columns), width) for names in _CELLS]
-    pick, profile = itemgetter(*places), Profile()
-    last_needed = max(place for place in places if place < width)
-    for line, cells in table.rows():
-        if cells is None or len(cells) <= last_needed:
-            profile.add_bad_row(table.where(line), "the row is cut short, or a quote in it never closes")
-        elif _ANY_MATMUL.search(cells[places[0]]):
-            op_type, duration, start, *operands = pick(
-                [*cells[:width], *[""] * max(1, width + 1 - len(cells))]
-            )
-            op_type, call = _classify(op_type, Operands(*operands), op)
-            if isinstance(call, InputError):
-                profile.add_bad_row(table.where(line), call)
-                continue
-            if isinstance(call, Call):
-                durations = profile.calls.setdefault((op_type, call), array("d"))
-                if not profile.devices and (
-                    device := read_device(dict(zip(table.columns, cells, strict=False)))
-                ):
-                    profile.devices.append(device)
-            else:
-                durations = profile.others.setdefault((op_type, str(call)), array("d"))
-            durations.append(profiled_number(duration))
-            if (started := profiled_number(start)) > 0:
-                profile.started_us = min(profile.started_us or started, started)
-            check_problem_count(max(len(profile.calls), len(profile.others)))
-    return profile
-
-
-@lru_cache(maxsize=4096)
-def _classify(op_type: str, operands: Operands, op: str) -> tuple[str, Call | TilewrightError]:
-    name = printable(op_type.strip())
-    name = op if name.lower() == op.lower() else name
-    if not _PLAIN_MATMUL.fullmatch(name):
-        if not has_shapes(operands):
-            return name, UnsupportedError("a custom kernel records no shapes: type its shape as MxNxK")
-        return name, UnsupportedError(f"a batched, grouped, quantised or fused op, which {op} does not run")
-    if not has_shapes(operands):
-        return name, UnsupportedError(f"no shapes were recorded: {_PROFILE_AGAIN}")
-    try:
-        return name, read_call(operands)
-    except (InputError, UnsupportedError) as error:
-        return name, error.with_traceback(None)
-
-
-def _require_shapes(table: Table) -> None:
-    if "subblockid" in table.columns or "ratedfreq" in table.columns:
-        raise InputError(f"{table.name} is a single-operator profile, which has no shapes: {_TYPE_THE_SHAPE}")
-    if not records_shapes(table.columns):
-        raise InputError(f"{table.name} is a profile with no shapes: {_PROFILE_AGAIN}")
+    def absorb(self, other: "Profile") -> None:
+        for key, launches in other.calls.items():
+            self.calls.setdefault(key, Launches()).absorb(launches)
+        check_problem_count(len(self.calls))
+        self.bad_rows = (self.bad_rows + other.bad_rows)[:_MAX_LISTED_BAD_ROWS]
+        self.bad_row_count += other.bad_row_count
+        self.releases += [release for release in other.releases if release not in self.releases]
+        for device in other.devices:
+            alike = [device, *filter(device.fits, self.devices)]
+            surest = max(alike, key=lambda each: (each.cores_known, each.cube_cores))
+            self.devices = [*(each for each in self.devices if each not in alike), surest]
