@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from simulator.lang import Value, View, add, buffer, cast, copy, fill, multiply, stage
+from simulator.lang import Value, View, add, broadcast, buffer, cast, copy, multiply, stage
 from tiling.ops.common.spans import Span
 
 
@@ -81,8 +81,7 @@ class Dequantiser:
 
     def _spread_tokens(self, rows: Value, cols: Value) -> View:
         factors = self._factors.cut(rows, cols)
-        fill(factors)
-        add(factors, factors, self._token.values.T)
+        broadcast(factors, self._token.values.T)
         return factors
 
 

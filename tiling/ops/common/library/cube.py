@@ -56,6 +56,7 @@ class Cube:
             with otherwise():
                 mmad(*factors, accumulate=first == 0, unit_flag=self._unit_flag)
 
-    def write(self, dst: View, atomic: Value = 0) -> None:
+    def write(self, dst: View, atomic: Value = 0, scale: View | None = None) -> None:
+        """`scale` is a row in FB, by which fixpipe multiplies the sums."""
         with stage("write out"):
-            fixpipe(dst, self._sums.current, atomic=atomic, unit_flag=self._unit_flag)
+            fixpipe(dst, self._sums.current, atomic=atomic, unit_flag=self._unit_flag, scale=scale)
