@@ -72,7 +72,7 @@ def launch(p: Partition, costs: HostCosts = DYNAMIC) -> Launch:
     m, n, k, _ = p.sizes
     steps = problem.batch * whole_pieces(m, t.m_l0) * whole_pieces(n, t.n_l0) * whole_pieces(k, t.k_l0)
     program = matmul_v2(TensorForms.of(p), p.unit_flag and t.batch_l0 == 1, costs)
-    return Launch(program, cores, values, least_mmads=steps)
+    return Launch(program, cores, values, least_mmads=steps, launch_constant=costs.launch)
 
 
 def _piece(s: Symbols, whole: Span, start: Value, size: Value) -> Span:

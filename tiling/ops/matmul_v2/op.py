@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from simulator.chips import Chip
 from tiling.banks.keys import sizes_under_key
 from tiling.ops.common.aclnn import plain_claim
 from tiling.ops.common.costs import LIBRARY_COSTS
@@ -121,8 +123,7 @@ class MatMulV2(_OnGemmKernel):
                 "no record is exported for fp32: CANN picks among its fp32 kernels, some of which split K, "
                 "by closed rules, so we cannot show that a record would be safe"
             )
-        m, n, k = (sizes[-1] for sizes in sizes_under_key(problem))
-        if any(padded_operands(problem.changed(m=m, n=n, k=k), target.chip)):
+        if _may_be_padded(problem, target.chip):
             return (
                 "no record is exported where CANN may first pad the unaligned rows, since its rule for that "
                 "is closed: pad them yourself, as `advise` shows"
@@ -150,6 +151,14 @@ class MatMulV2(_OnGemmKernel):
         return [t for t in dict.fromkeys(slower) if t != tiling and not self.check_record(t, problem, target)]
 
 
+@lru_cache(maxsize=256)
+def _may_be_padded(problem: Problem, chip: Chip) -> bool:
+    """At any size under the problem's key. The largest is the likeliest."""
+    m, n, k = (sizes[-1] for sizes in sizes_under_key(problem))
+    return any(padded_operands(problem.changed(m=m, n=n, k=k), chip))
+
+
+@lru_cache(maxsize=256)
 def _widest_bias(problem: Problem) -> Problem:
     """The key holds no bias type, and one record serves fp16 and bf16, so it leaves room for an fp32 bias."""
     return problem.changed(bias_dtype="fp32") if problem.bias and problem.dtype == "fp16" else problem

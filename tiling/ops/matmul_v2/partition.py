@@ -5,6 +5,7 @@ Sizes count units, as a record's do: 16 elements along M and N, and 32 bytes alo
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from simulator.chips import Chip
@@ -116,7 +117,7 @@ class Partition:
         """Of the batch, for each core."""
         return ceil_div(self.problem.batch, self.tiling.batch_dim)
 
-    @property
+    @cached_property
     def blocks(self) -> int:
         along_k = core_share(self.sizes.k, self.tiling.k_dim, max(self.a.depth, self.b.depth))
         return self.tiling.batch_dim * self.a.cores * self.b.cores * along_k.cores
@@ -128,7 +129,7 @@ class Partition:
         pieces = core_share(self.sizes.k, self.tiling.k_dim, deep).panels
         return pieces * (deep // self.a.depth), pieces * (deep // self.b.depth)
 
-    @property
+    @cached_property
     def padded(self) -> tuple[bool, bool]:
         return (False, False) if self.batched else padded_operands(self.problem, self.chip)
 

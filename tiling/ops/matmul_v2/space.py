@@ -5,9 +5,10 @@ to the kinds of tiling that the default runs: one wave of blocks, and two buffer
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import fields
 
-from tiling.arithmetic import ceil_div, even_cuts
+from tiling.arithmetic import ceil_div
 from tiling.ops.common.gemm_tiler import UNIT, GemmTunnerTiling, core_share, gemm_record
 from tiling.ops.matmul_v2.completion import LINE_DEPTH, grids
 from tiling.ops.matmul_v2.kernel import DYNAMIC
@@ -18,13 +19,21 @@ from tiling.registry.space import Family, Point
 from tiling.roofline import roofline
 
 _FIELDS = frozenset(field.name for field in fields(GemmTunnerTiling))
-_LONGEST_SIDE = 32
-#: Depths of a streamed panel, the likeliest first. All keep its rows on whole bus requests.
-_DEPTHS = (LINE_DEPTH, 2 * LINE_DEPTH, LINE_DEPTH // 2, 4 * LINE_DEPTH, LINE_DEPTH // 4)
-_SHALLOWEST_STEP = 2
-_GRIDS = 3
-#: A grid is tried if its busiest core has at most this much more work than in the best one.
-_GRID_SLACK = 1.35
+#: A core's share is cut evenly into tiles of at most each of these sides.
+_LONGEST_SIDES = (32, 16, 8)
+#: Tiles of these sides keep rows on whole bus requests.
+_ROUND_SIDES = (4, 8, 16)
+#: Depths of a streamed panel, the likeliest first.
+_DEPTHS = (LINE_DEPTH, 2 * LINE_DEPTH, LINE_DEPTH // 2)
+_GRIDS = 2
+#: A grid is tried if its busiest core has at most this much more to multiply, and to read, than in the best.
+_GRID_SLACK = 1.3
+
+
+def _sides(shares: Sequence[int], longest: int) -> list[int]:
+    even = {ceil_div(share, ceil_div(share, side)) for share in shares for side in _LONGEST_SIDES}
+    sides = even | {side for side in _ROUND_SIDES if min(even) <= 2 * side and side <= 2 * max(even)}
+    return sorted(side for side in sides if side <= longest)
 
 
 class TilingSpace:
@@ -33,10 +42,11 @@ class TilingSpace:
         self.m, self.n, self.k, self.aligned = unit_sizes(problem)
 
     def family(self) -> Family[GemmTunnerTiling]:
-        widest = self.room.bias_table if self.problem.bias else _LONGEST_SIDE
+        rows, columns = zip(*self.even_shares(), strict=True)
+        widest = self.room.bias_table if self.problem.bias else self.room.l0
         return Family(
             self.build,
-            structure={"m_l0": self.sides(self.m, _LONGEST_SIDE), "n_l0": self.sides(self.n, widest)},
+            structure={"m_l0": _sides(rows, self.m), "n_l0": _sides(columns, min(self.n, widest))},
             details={
                 "m_dim": self.cores_along_m,
                 "n_dim": self.cores_along_n,
@@ -48,9 +58,18 @@ class TilingSpace:
             least_us=self.least_us,
         )
 
-    def sides(self, extent: int, longest: int) -> list[int]:
-        """Sides that cut the extent evenly, and those that keep rows on whole bus requests."""
-        return sorted({*even_cuts(extent, 1, longest), *(side for side in (4, 8, 16) if side <= extent)})
+    def even_shares(self) -> list[tuple[int, int]]:
+        """A core's rows and columns, on the grids that spread the multiplies or the loads about best."""
+        cores = self.chip.cube_cores
+        shares = {
+            (ceil_div(self.m, along_m), ceil_div(self.n, along_n))
+            for along_m in range(1, cores + 1)
+            for along_n in range(1, cores // along_m + 1)
+        }
+        least_read = min(map(sum, shares))
+        lean = [share for share in shares if sum(share) <= _GRID_SLACK * least_read]
+        least_work = min(map(math.prod, lean))
+        return [share for share in lean if math.prod(share) <= _GRID_SLACK * least_work]
 
     def tiles(self, point: Point) -> tuple[int, int]:
         return ceil_div(self.m, max(1, point["m_l0"])), ceil_div(self.n, max(1, point["n_l0"]))
@@ -72,11 +91,10 @@ class TilingSpace:
 
     def steps(self, point: Point) -> list[int]:
         """The deepest power of two that fits L0, and the deepest divisor of K, which a held panel needs."""
-        deepest = max(1, min(self.room.l0 // max(point["m_l0"], point["n_l0"], 1), self.k))
+        deepest = max(1, min(self.room.l0 // max(point["m_l0"], point["n_l0"], 1), self.k, LINE_DEPTH))
         power = 1 << deepest.bit_length() - 1
         divisor = next(size for size in range(deepest, 0, -1) if self.k % size == 0)
-        steps = [power, *([divisor] if 2 * divisor > power else [])]
-        return list(dict.fromkeys([*steps, *([power // 2] if power > 2 * _SHALLOWEST_STEP else [])]))
+        return [power, divisor] if self.k % power and 2 * divisor > power else [power]
 
     def depths(self, step: int) -> list[int]:
         step = max(1, step)
