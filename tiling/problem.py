@@ -69,7 +69,11 @@ class Problem(BaseModel):
     )
     group_sizes: GroupSizes | None = _further(None, "The rows of each group. Unless given, they are drawn.")
     skew: float = _further(
-        0.0, "How unevenly rows are drawn. At 0 every group is as likely.", ge=0, le=MAX_SKEW
+        0.0,
+        "How unevenly rows are drawn: the standard deviation of the logarithm of a group's popularity. "
+        "At 0 all are as likely; at 1 the busiest of 64 gets about 6 times the mean.",
+        ge=0,
+        le=MAX_SKEW,
     )
 
     @model_validator(mode="after")

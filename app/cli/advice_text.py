@@ -3,7 +3,7 @@
 from rich.console import Console
 from rich.filesize import decimal
 
-from app.cli.tables import plain_console, print_remarks, print_row_notes, print_table
+from app.cli.tables import plain_console, print_remarks, print_row_notes, print_table, print_warnings
 from tiling.advice import Advice, AdviceReport, Alternative, Degree, Sweep
 
 _MOST_ROWS = 200
@@ -12,6 +12,7 @@ _MOST_CLIFFS = 6
 
 def print_advice(report: AdviceReport) -> None:
     console = plain_console()
+    print_warnings(console, report.notes)
     gains = [(one, other) for one in report.results for other in one.alternatives if other.worthwhile]
     gains.sort(key=lambda gain: -gain[1].saved_us)
     settled = [one for one in report.results if not one.best]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from app.cli.tables import plain_console, print_remarks, print_row_notes, print_table
+from app.cli.tables import plain_console, print_remarks, print_row_notes, print_table, print_warnings
 from app.cli.timings import tiling_text
 from app.cli.totals import print_totals
 from tiling.search.report import TuneReport
@@ -17,6 +17,7 @@ _MOST_ROWS = 200
 
 def print_report(report: TuneReport, top: int = 1) -> None:
     console = plain_console()
+    print_warnings(console, report.notes)
     if shown := ranked(report.results)[:_MOST_ROWS]:
         targets = dict.fromkeys(result.target_text for result in shown)
         console.print(f"{'; '.join(targets)}. Times are simulated unless marked measured.\n")

@@ -128,10 +128,18 @@ def simulate(
 
 
 def _tilings(text: str, ops: set[str]) -> dict[str, dict[str, Any]]:
-    """For each op type, the fields given. The default has none."""
+    """The fields given, for each op type that has them. The default has none."""
     from tiling.registry.parsing import read_tiling
 
-    return {op: {} if text.strip().lower() == "default" else read_tiling(text, op) for op in ops}
+    tilings, errors = {}, []
+    for op in sorted(ops):
+        try:
+            tilings[op] = {} if text.strip().lower() == "default" else read_tiling(text, op)
+        except InputError as error:
+            errors.append(error)
+    if errors and not tilings:
+        raise errors[0]
+    return tilings
 
 
 def _apply(text: str, workload: "Workload") -> None:
@@ -139,8 +147,10 @@ def _apply(text: str, workload: "Workload") -> None:
     from tiling.workloads.workload import Shape
 
     given = _tilings(text, {shape.op for shape in workload.shapes if not shape.tiling})
+    if others := sorted({shape.op for shape in workload.shapes if not shape.tiling} - given.keys()):
+        workload.notes.append(f"--tiling is not a tiling of {' or '.join(others)}, whose defaults were timed")
     workload.entries = [
-        replace(entry, tiling=given[entry.op]) if isinstance(entry, Shape) and not entry.tiling else entry
+        replace(entry, tiling=given.get(entry.op)) if isinstance(entry, Shape) and not entry.tiling else entry
         for entry in workload.entries
     ]
 

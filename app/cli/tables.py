@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from tiling.workloads.workload import Skipped
+from tiling.workloads.workload import WARNING, Skipped
 
 _MOST_SKIPPED = 1000
 
@@ -49,10 +49,18 @@ def _spans(numbers: list[int]) -> str:
     return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs)
 
 
+def print_warnings(console: Console, notes: Iterable[str]) -> None:
+    """These go above everything else, and `print_remarks` leaves them out."""
+    for note in notes:
+        if note.startswith(WARNING):
+            console.print(f"{note}\n", style="bold yellow")
+
+
 def print_remarks(console: Console, skipped: Sequence[Skipped], notes: Iterable[str]) -> None:
     for item in skipped[:_MOST_SKIPPED]:
         console.print(f"Skipped {item.what}: {item.reason}", soft_wrap=True)
     if len(skipped) > _MOST_SKIPPED:
         console.print(f"{len(skipped) - _MOST_SKIPPED:,} more are skipped; --json lists them.")
     for note in notes:
-        console.print(f"Note: {note}", soft_wrap=True)
+        if not note.startswith(WARNING):
+            console.print(f"Note: {note}", soft_wrap=True)

@@ -2,13 +2,16 @@
 
 import sys
 
+from app.cli.tables import plain_console, print_remarks, print_table, print_warnings
 from simulator.timing import StageTime
 from tiling.simulate.inspection import Inspection
 from tiling.simulate.results import SimulateError, SimulateReport, SimulateResult
 from tiling.wording import byte_size, plural
+from tiling.workloads.routing import BASIS_WORDS
 
 
 def print_timings(report: SimulateReport) -> None:
+    print_warnings(plain_console(), report.notes)
     for result in report.results:
         if isinstance(result, SimulateResult):
             print(*_lines(result), sep="\n", end="\n\n")
@@ -17,10 +20,7 @@ def print_timings(report: SimulateReport) -> None:
         if isinstance(result, SimulateError):
             sys.stdout.flush()
             print(f"error: {result.what}: {result.error}", file=sys.stderr)
-    for skipped in report.skipped:
-        print(f"Skipped {skipped.what}: {skipped.reason}")
-    for note in report.notes:
-        print(note)
+    print_remarks(plain_console(), report.skipped, report.notes)
 
 
 def tiling_text(tiling: dict[str, object]) -> str:
@@ -31,6 +31,10 @@ def tiling_text(tiling: dict[str, object]) -> str:
 def _lines(result: SimulateResult) -> list[str]:
     rows = [
         ("simulated", f"{result.time_us:,.2f} us, {result.tflops:,.1f} TFLOP/s"),
+        *_labelled("estimate", [result.estimate] if result.estimate else []),
+        *_labelled(
+            "measured", [f"{result.measured_us:,.2f} us in the profile"] if result.measured_us else []
+        ),
         (
             "roofline",
             f"{result.time_us / result.roofline_us:.2f}x the {result.roofline_limit} limit "
@@ -45,6 +49,8 @@ def _lines(result: SimulateResult) -> list[str]:
         ),
         ("default" if result.is_default else "tiling", tiling_text(result.tiling)),
     ]
+    if result.reach_basis != "none":
+        rows.append(("reach", f"{result.reach}, {BASIS_WORDS[result.reach_basis]}: {result.reach_reason}"))
     rows += _labelled("why", result.explanation.sentences)
     if result.against:
         rows += _labelled(
@@ -82,7 +88,6 @@ def _print_inspection(found: Inspection) -> None:
 
 
 def _print_stages(stages: list[StageTime]) -> None:
-    from app.cli.tables import plain_console, print_table
     from simulator.debug.trace import TRACKS
 
     if not stages:

@@ -6,6 +6,7 @@ import json
 import re
 from typing import Any
 
+from tiling.problem import PLAIN_MEMBERS, Problem
 from tiling.search.report import TuneReport
 from tiling.search.results import TuneResult
 from tiling.search.totals import ranked, saved_us
@@ -16,7 +17,9 @@ _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])"
 
 def render_csv(report: TuneReport) -> bytes:
     """UTF-8 with a byte-order mark, without which Excel guesses another encoding."""
-    rows = [_row(result) for result in ranked(report.results)]
+    used = {name for result in report.results for name in result.problem.further_members}
+    members = [name for name in Problem.model_fields if name in PLAIN_MEMBERS or name in used]
+    rows = [_row(result, members) for result in ranked(report.results)]
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(rows[0] if rows else "mnk")
@@ -24,11 +27,11 @@ def render_csv(report: TuneReport) -> bytes:
     return text.getvalue().encode("utf-8-sig")
 
 
-def _row(result: TuneResult) -> dict[str, Any]:
+def _row(result: TuneResult, members: list[str]) -> dict[str, Any]:
     default, best = result.default, result.best
     low, high = result.speedup_range or (None, None)
     return {
-        **result.problem.model_dump(),
+        **{name: getattr(result.problem, name) for name in members},
         **result.model_dump(include={"op", "chip", "cann", "cache", "name", "count", "tokens"}),
         "verdict": result.verdict,
         "reach": result.reach,
@@ -45,10 +48,14 @@ def _row(result: TuneResult) -> dict[str, Any]:
         "reason": result.reason,
         "notes": " | ".join(result.notes),
         "tiling": json.dumps(best.tiling) if best and result.verdict == "faster" else None,
+        # New columns go last, since a user's formulas may count on the places of the others.
+        **result.model_dump(include={"group", "alternatives", "reach_basis", "blocks"}),
     }
 
 
 def _cell(value: object) -> object:
+    if isinstance(value, tuple):
+        return " ".join(map(str, value))
     if isinstance(value, str):
         return _FORMULA.sub(r"\1'", value)
     return round(value, 3) if isinstance(value, float) else value

@@ -11,13 +11,13 @@ from tiling.advice.changes import Change, b_is_weight, changes, resident_bytes
 from tiling.advice.degrees import compare_degrees
 from tiling.advice.models import Advice, AdviceReport, Alternative, ChangeKind
 from tiling.advice.timer import Run, Timer
-from tiling.registry import get_op
-from tiling.registry.calls import Reach
 from tiling.roofline import Roofline, roofline
 from tiling.search.planning import TRUSTED_ERROR
 from tiling.search.reasons import NOT_ROBUST
 from tiling.search.settings import DEFAULT_MARGIN
-from tiling.workloads.workload import Shape, Skipped, Workload
+from tiling.workloads.routing import BASIS_WORDS
+from tiling.workloads.scope import elsewhere_note
+from tiling.workloads.workload import Shape, Workload
 
 #: A larger change must be this much faster than a smaller one to be preferred.
 _PREFERENCE = 1.02
@@ -37,11 +37,18 @@ def advise(
     """Advice for every shape, and other degrees for every model. `track` may show the progress."""
     advisor = Advisor(workload.shapes, Timer(max_instructions))
     report = AdviceReport(results=[], skipped=workload.skipped, notes=list(workload.notes))
+    timed = []
     for shape in track(workload.shapes):
+        if shape.measured_only:
+            report.skipped.append(shape.skipped(shape.measured_only))
+            continue
         try:
-            report.results.append(advisor.advice(shape))
+            report.results.append(advice := advisor.advice(shape))
         except TilewrightError as error:
-            report.skipped.append(Skipped(what=f"{shape.name} {shape.problem}".strip(), reason=str(error)))
+            report.skipped.append(shape.skipped(str(error)))
+        else:
+            timed.append((shape, advice.time_us))
+    report.notes += elsewhere_note(timed, workload.skipped)
     report.results.sort(key=lambda one: (-one.best.saved_us if one.best else 0, -one.time_us * one.count))
     report.degrees = [degree for model in workload.models for degree in compare_degrees(model, advisor.timer)]
     if any(a.worthwhile and a.kind.startswith("pad") for one in report.results for a in one.alternatives):
@@ -73,7 +80,8 @@ class Advisor:
             name=shape.name,
             count=shape.count,
             tokens=shape.tokens,
-            reach=_reach(shape),
+            reach=shape.route.reach,
+            reach_basis=shape.route.basis,
             time_us=base.time_us,
             roofline_us=roof.time_us,
             limit=limit,
@@ -108,7 +116,10 @@ class Advisor:
             notes.append(f"uncertain: {NOT_ROBUST}")
         if slower_at:
             notes.append(f"The same weight is then {loss:.0%} slower at --tokens {slower_at}.")
-        if get_op(shape.op).reach(run.problem, shape.target) == "no" and _reach(shape) != "no":
+        changed = shape.with_problem(run.problem)
+        if changed.op != shape.op:
+            notes.append(f"After this change the call runs {changed.op}, {BASIS_WORDS[changed.route.basis]}.")
+        if changed.route.reach == "no" and shape.route.reach != "no":
             notes.append(
                 f"After this change the call is routed away from {shape.op}, so its time is only a hint."
             )
@@ -116,6 +127,7 @@ class Advisor:
             kind=change.kind,
             change=change.text,
             problem=run.problem,
+            op=changed.op,
             time_us=run.time_us,
             speedup=base.time_us / run.time_us,
             speedup_range=spread,
@@ -145,16 +157,13 @@ class Advisor:
         return self._losses[key]
 
 
-def _reach(shape: Shape) -> Reach:
-    if shape.ran_as:
-        return "yes" if shape.ran_as == shape.op else "no"
-    return get_op(shape.op).reach(shape.problem, shape.target)
-
-
 def doubts(shape: Shape, base: Run) -> Iterator[str]:
     """Why the simulated default may not be what the user has."""
-    if _reach(shape) == "no":
-        runs = f"runs as {shape.ran_as}" if shape.ran_as else "is routed to another op"
+    if (route := shape.route).reach == "no":
+        elsewhere = route.runs_as and route.runs_as != shape.op
+        runs = (
+            f"runs as {shape.ran_as or route.runs_as}" if elsewhere else f"is changed first ({route.reason})"
+        )
         yield f"The call {runs}; these times are {shape.op}'s, so they are only a hint."
     elif shape.measured_us and abs(base.time_us / shape.measured_us - 1) > TRUSTED_ERROR:
         yield f"The profile measured {shape.measured_us:,.1f} us, so these simulated times are only a hint."

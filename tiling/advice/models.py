@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from simulator.timing import CacheState
 from tiling.problem import CannRelease, Problem
-from tiling.registry.calls import Reach
+from tiling.registry.calls import Basis, Reach
 from tiling.roofline import Limit
 from tiling.workloads.workload import Shape, Skipped
 
@@ -22,6 +22,8 @@ class Alternative(BaseModel):
     kind: ChangeKind
     change: str
     problem: Problem
+    #: The op type that was timed for it.
+    op: str
     time_us: float
     speedup: float
     #: If worthwhile: the lowest and highest speedup over both cache states and the constants' uncertainty.
@@ -53,6 +55,7 @@ class Advice(BaseModel):
     count: int
     tokens: int | None
     reach: Reach
+    reach_basis: Basis
     time_us: float
     roofline_us: float
     #: The limit that the shape runs at, if it does and no change is worthwhile.

@@ -33,8 +33,9 @@ class Timer:
         self._run, self._times_in_doubt = cache(self._simulate), cache(self._simulate_in_doubt)
 
     def run(self, shape: Shape, problem: Problem | None = None) -> Run:
-        """The shape, or another problem in its place. Raises if the op type cannot run it."""
-        return self._run(shape.op, problem or shape.problem, shape.target)
+        """The shape, or another problem in its place. Under `auto`, that one is routed anew."""
+        changed = shape.with_problem(problem or shape.problem)
+        return self._run(changed.op, changed.problem, shape.target)
 
     def attempt(self, shape: Shape, problem: Problem | None = None) -> Run | None:
         try:
@@ -44,7 +45,8 @@ class Timer:
 
     def speedup_range(self, shape: Shape, problem: Problem) -> tuple[float, float]:
         """What `problem` gains over the shape under both cache states, with the fitted constants moved."""
-        old, new = (self._times_in_doubt(shape.op, one, shape.target) for one in (shape.problem, problem))
+        sides = shape, shape.with_problem(problem)
+        old, new = (self._times_in_doubt(side.op, side.problem, side.target) for side in sides)
         speedups = [self.run(shape).time_us / self.run(shape, problem).time_us, *map(truediv, old, new)]
         return min(speedups), max(speedups)
 
@@ -55,9 +57,10 @@ class Timer:
     def _simulate(self, op_name: str, problem: Problem, target: Target) -> Run:
         evaluator = self._evaluator(op_name, problem, target)
         op, tiling = evaluator.op, evaluator.default
-        return Run(
-            problem, evaluator.timing(), op.variant(tiling), tuple(op.caveats(tiling, problem, target))
-        )
+        caveats = op.caveats(tiling, problem, target)
+        if op.estimate:
+            caveats = [f"only an estimate: {op.estimate}", *caveats]
+        return Run(problem, evaluator.timing(), op.variant(tiling), tuple(caveats))
 
     def _evaluator(self, op_name: str, problem: Problem, target: Target) -> Evaluator:
         return Evaluator(get_op(op_name), problem, target, max_instructions=self._max_instructions)

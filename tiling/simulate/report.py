@@ -17,6 +17,7 @@ from tiling.simulate.evaluate import launch_of
 from tiling.simulate.explain import Explanation, explain
 from tiling.simulate.inspection import Part, inspect
 from tiling.simulate.results import Difference, SimulateError, SimulateReport, SimulateResult
+from tiling.workloads.scope import elsewhere_note
 from tiling.workloads.workload import Shape, Workload
 
 
@@ -39,7 +40,7 @@ def simulate_shape(shape: Shape, *, max_instructions: int = MAX_INSTRUCTIONS) ->
     used = usage(launch, target.chip, target.cache, max_instructions)
     result = _describe(op, tiling, shape, used.timing, explain(used, op.draws(shape.problem)[0], target.chip))
     result.explanation.sentences += op.remarks(tiling, shape.problem, target)
-    result.notes = [*shape.notes, *_remarks(op, tiling, shape)]
+    result.notes = [*shape.notes, *filter(None, [shape.block_mismatch]), *_remarks(op, tiling, shape)]
     return result
 
 
@@ -55,24 +56,32 @@ def simulate_workload(
     workload: Workload, extras: Extras | None = None, *, max_instructions: int = MAX_INSTRUCTIONS
 ) -> SimulateReport:
     """A bad row becomes an error in its place, and the rest go on."""
-    report = SimulateReport(results=[], notes=workload.notes)
+    report, timed = SimulateReport(results=[], notes=list(workload.notes)), []
     for entry in workload.entries:
-        if isinstance(entry, Shape):
-            report.results.append(_row(entry, extras or Extras(), max_instructions))
+        if isinstance(entry, Shape) and entry.measured_only:
+            report.skipped.append(entry.skipped(entry.measured_only))
+        elif isinstance(entry, Shape):
+            report.results.append(result := _row(entry, extras or Extras(), max_instructions))
+            timed.append((entry, result.time_us if isinstance(result, SimulateResult) else 0.0))
         elif entry.bad_input:
             report.results.append(SimulateError(error=entry.reason, what=entry.what))
         else:
             report.skipped.append(entry)
+    report.notes += elsewhere_note(timed, workload.skipped)
     return report
 
 
 def _row(shape: Shape, extras: Extras, max_instructions: int) -> SimulateResult | SimulateError:
     inspection = None
     try:
+        if extras.verify:
+            from tiling.simulate.verify import require_executable
+
+            require_executable(shape.problem)
         if extras.show:
             inspection = inspect(shape, launch_of(shape)[1], extras.show, extras.cores)
         result = simulate_shape(shape, max_instructions=max_instructions)
-        if extras.against is not None:
+        if extras.against is not None and shape.op in extras.against:
             other = replace(shape, tiling=extras.against[shape.op])
             result.against = compare(result, _simulate_other(other, max_instructions))
         if extras.verify:
@@ -115,6 +124,11 @@ def _describe(
         cache=shape.target.cache,
         problem=shape.problem,
         name=shape.name,
+        reach=shape.route.reach,
+        reach_basis=shape.route.basis,
+        reach_reason=shape.route.reason,
+        measured_us=shape.measured_us,
+        estimate=op.estimate,
         tiling=to_json(tiling),
         derived=op.derived(tiling, shape.problem, shape.target, as_default=not shape.tiling),
         variant=op.variant(tiling),

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from simulator.timing import CacheState
 from tiling.problem import CannRelease, Problem
+from tiling.registry.calls import Basis, Reach
 from tiling.roofline import Limit
 from tiling.simulate.explain import Explanation
 from tiling.simulate.inspection import Inspection
@@ -25,7 +26,7 @@ class Difference(BaseModel):
 
 
 class SimulateResult(BaseModel):
-    """One tiling on one problem. Every figure is simulated."""
+    """One tiling on one problem. Every figure but `measured_us` is simulated."""
 
     op: str
     chip: str
@@ -33,6 +34,14 @@ class SimulateResult(BaseModel):
     cache: CacheState
     problem: Problem
     name: str = ""
+    #: Whether a tiling of `op` reaches the call, how that is known, and why.
+    reach: Reach = "unknown"
+    reach_basis: Basis = "none"
+    reach_reason: str = ""
+    #: The median time in a profile, beside the simulated one.
+    measured_us: float | None = None
+    #: Why the time is only an estimate, if it is.
+    estimate: str | None = None
     tiling: dict[str, Any]
     #: What the host makes of the tiling before the launch.
     derived: dict[str, Any] = {}

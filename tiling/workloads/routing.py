@@ -12,6 +12,14 @@ DEFAULT_OP = "MatMulV3"
 #: In place of an op type: give each call to the op that runs it.
 AUTO = "auto"
 
+#: Each basis as it is shown beside a reach.
+BASIS_WORDS: dict[Basis, str] = {
+    "device": "seen on a device",
+    "rule": "by a published rule",
+    "pattern": "by a pattern in device data",
+    "none": "with no evidence",
+}
+
 _RANK = {basis: rank for rank, basis in enumerate(get_args(Basis))}
 
 

@@ -1,5 +1,7 @@
 """What only the whole workload tells about each of its calls."""
 
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -9,6 +11,9 @@ from tiling.registry.delivery import BankKey
 from tiling.workloads.options import WorkloadOptions
 from tiling.workloads.routing import AUTO
 from tiling.workloads.workload import Shape, Skipped, Workload, not_run_by
+
+#: Starts the note on the time that other ops take.
+ELSEWHERE = "Other ops run "
 
 
 def in_scope(entry: Shape | Skipped, options: WorkloadOptions) -> Shape | Skipped:
@@ -20,15 +25,7 @@ def in_scope(entry: Shape | Skipped, options: WorkloadOptions) -> Shape | Skippe
     as_asked = problem.dtype == options.dtype == "int8" and not problem.groups and problem.batch == 1
     if as_asked or runner in (None, entry.op) or not get_op(entry.op).cannot_run(problem, entry.target):
         return entry
-    return Skipped(
-        what=f"{entry.name} {problem}".strip(),
-        reason=not_run_by(entry.op, problem),
-        op=runner,
-        problem=problem,
-        count=entry.count,
-        tokens=entry.tokens,
-        group=entry.group,
-    )
+    return entry.skipped(not_run_by(entry.op, problem))
 
 
 def mark_batched_keys(workload: Workload, profiled: list[Problem] | None) -> None:
@@ -47,3 +44,38 @@ def mark_batched_keys(workload: Workload, profiled: list[Problem] | None) -> Non
             workload.entries[place] = replace(entry, batched_under_key=True)
         elif (entry.durations or (entry.tokens and workload.models)) and profiled is not None:
             workload.entries[place] = replace(entry, batched_under_key=False)
+
+
+def elsewhere_note(timed: Iterable[tuple[Shape, float]], skipped: Sequence[Skipped]) -> list[str]:
+    """Where one op type was asked for: the share of the time that runs others, if any does.
+
+    Each shape comes with the simulated time of one call, which a profile's own time replaces.
+    """
+    spent: Counter[str | None] = Counter()
+    seen, measured, asked = set[int](), set[bool](), set[str]()
+    for shape, time_us in timed:
+        if shape.auto:
+            return []
+        asked.add(shape.op)
+        if shape.alternatives is None or shape.alternatives not in seen:
+            route = shape.route
+            runner = route.runs_as if route.reach == "no" and route.runs_as != shape.op else None
+            spent.update({runner: shape.measured_total_us or time_us * shape.count})
+            measured.add(bool(shape.measured_us))
+        seen |= set() if shape.alternatives is None else {shape.alternatives}
+    known = [item for item in skipped if item.op and not item.fused]
+    for item in known:
+        if item.measured_total_us:
+            spent.update({None if item.op in asked else item.op: item.measured_total_us})
+            measured.add(True)
+    total = spent.total()
+    if not (others := [(op, time_us / total) for op, time_us in spent.most_common() if op and time_us]):
+        return []
+    origin = " and ".join("measured" if each else "simulated" for each in sorted(measured))
+    shares = ", ".join(f"{op} {share:.0%}" for op, share in others) if others[1:] else others[0][0]
+    untimed = ", and the skipped layers too" if any(not item.measured_total_us for item in known) else ""
+    whole = sum(share for _, share in others)
+    return [
+        f"{ELSEWHERE}{whole:.0%} of the {origin} matmul time ({shares}){untimed}: "
+        "run this again with --op auto to work on those."
+    ]

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from simulator.chips import Chip
 from tiling.problem import Problem, Target
 from tiling.registry import get_op
+from tiling.wording import plural
 from tiling.workloads.routing import AUTO, DEFAULT_OP, Route, route
 
 if TYPE_CHECKING:
@@ -83,6 +84,22 @@ class Shape:
             return replace(self, block_mismatch=op.block_mismatch(self.problem, self.target, self.blocks))
         return self
 
+    def skipped(self, reason: str) -> "Skipped":
+        """In its place, with all that is known of the call."""
+        what, total = f"{self.name} {self.problem}".strip(), self.measured_total_us
+        if total:
+            what = f"{self.ran_as} {what} ({plural(self.count, 'call')}, {total:,.0f} us measured)"
+        return Skipped(
+            what=what,
+            reason=reason,
+            op=self.route.runs_as,
+            problem=self.problem,
+            count=self.count,
+            tokens=self.tokens,
+            group=self.group,
+            measured_total_us=total,
+        )
+
     def with_problem(self, problem: Problem) -> "Shape":
         """The same use of a padded or re-stored problem. What a device showed no longer holds for it."""
         if problem == self.problem:
@@ -142,6 +159,12 @@ class Workload:
     @property
     def shapes(self) -> list[Shape]:
         return [entry for entry in self.entries if isinstance(entry, Shape)]
+
+    @property
+    def calls(self) -> list[Shape]:
+        """The shapes, with only the first of each set of alternatives."""
+        first = {shape.alternatives: shape for shape in reversed(self.shapes)}
+        return [s for s in self.shapes if s.alternatives is None or first[s.alternatives] is s]
 
     @property
     def skipped(self) -> list[Skipped]:

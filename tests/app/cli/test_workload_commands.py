@@ -51,6 +51,7 @@ def test_advice_on_two_chips_names_them_and_sweeps_the_first_ranked(tilewright, 
 
 def test_tune_totals_a_model_points_to_advice_and_writes_both_reports(tilewright, tmp_path):
     options = "--chip", "910B3", "--tp", 4, "--tokens", "8,96", "--budget", 8, "--workers", 1
+    options += "--op", "auto"
     printed = tilewright("tune", CONFIG, *options, "--report", "to/r.html", "--csv", "r.csv").stdout
     for part in ("per step on one rank of qwen2, TP 4", "At 96 tokens, most time", "tilewright advise"):
         assert part in printed

@@ -123,10 +123,10 @@ def test_advice_is_only_a_hint_where_the_profile_disagrees(share, doubted):
 
 @pytest.mark.parametrize(("tuned_share", "pointed"), [(1.0, True), (0.1, False)])
 def test_tuning_points_to_advice_only_where_it_wins_more(tuned_share, pointed):
-    read = workload(RAGGED, trans_b=True)
+    read = workload(RAGGED, trans_b=True, op="auto")
     default_us = simulate_shape(read.shapes[0]).time_us
     result = TuneResult(
-        op="MatMulV3",
+        op=read.shapes[0].op,
         chip="910B3",
         cann="9.1",
         cache="cold",

@@ -26,6 +26,13 @@ _DESCRIPTION = re.compile(
     )
 )
 _NUMBERS = ("l1M", "l1N", "l1K", "l0M", "l0N", "l0K", "swizzleOffset", "swizzleDirection")
+#: Older releases of msTuner name a kernel without its example's number.
+_UNNUMBERED = {
+    "basic": Example.BASIC.value,
+    "optimized": Example.OPTIMIZED.value,
+    "splitk": Example.SPLIT_K.value,
+    "quant": Example.QUANT.value,
+}
 _PADDINGS = {
     "_padding_ab": (True, True),
     "_padding_a_only": (True, False),
@@ -82,7 +89,7 @@ def _tiling(parts: re.Match[str], problem: Problem) -> dict[str, Any]:
     """The kernel's name starts with its example's number, which settles the policy."""
     kernel = parts["kernel"]
     try:
-        example = Example(kernel.partition("_")[0])
+        example = Example(_UNNUMBERED.get(kernel.partition("_matmul")[0], kernel.partition("_")[0]))
     except ValueError:
         known = ", ".join(example.value for example in Example)
         raise InputError(f"the kernel {quoted(kernel)} is none of CATLASS's examples {known}") from None
