@@ -128,6 +128,8 @@ def parse_time(text: str, what: str, *, comma_groups: bool) -> float:
 
 def profiled_number(cell: str) -> float:
     """NaN if none. The profiler groups no digits, so a lone comma is a spreadsheet's decimal mark."""
+    if _DECIMAL_COMMA.fullmatch(cell := cell.strip()):
+        cell = re.sub(r"[.\s]", "", cell).replace(",", ".")
     try:
         value = float(cell.replace(",", "" if "." in cell else "."))
     except ValueError:

@@ -1,5 +1,6 @@
 """Our own reports as workloads: results.json, and the rows of `tune --csv`."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import BinaryIO, Literal
@@ -52,7 +53,8 @@ class _Results(BaseModel):
 
 
 def is_results(start: bytes) -> bool:
-    return b'"results"' in start and (b'"format_version"' in start or b'"problem"' in start)
+    """A tool such as jq may have put the members in another order."""
+    return b'"model_type"' not in start and bool(re.search(rb'"(results|skipped|totals)"\s*:\s*\[', start))
 
 
 def read_results(stream: BinaryIO, name: str, options: WorkloadOptions) -> Workload:

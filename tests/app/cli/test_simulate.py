@@ -120,3 +120,20 @@ def test_a_run_just_past_the_limit_is_refused_from_a_sample(tilewright):
     # Its lower bound, three instructions an MMAD, is under the limit.
     done = tilewright("simulate", "131072x131072x40000", "--chip", "910B3", "--json", status=1)
     assert "needs about 1," in json.loads(done.stdout)["results"][0]["error"]
+
+
+def test_a_problem_too_large_to_verify_is_refused_before_it_is_simulated(tilewright, monkeypatch):
+    monkeypatch.setattr("tiling.simulate.report.simulate_shape", None)
+    refused = tilewright("simulate", "65537x65537x65537", "--chip", "910B3", "--verify", status=1)
+    assert "execution" in refused.stderr
+
+
+def test_under_auto_each_call_is_timed_as_its_op_and_a_tiling_goes_to_the_ops_that_have_it(tilewright):
+    shapes = "16x512x1024 NT", "192x128x24576"
+    options = "--chip", "910B3", "--op", "auto", "--tiling", "usedCoreNum=8", "--json"
+    report = json.loads(tilewright("simulate", *shapes, *options).stdout)
+    assert [(r["op"], r["reach"], r["reach_basis"], r["is_default"]) for r in report["results"]] == [
+        ("MatMulV2", "yes", "pattern", True),
+        ("MatMulV3", "yes", "pattern", False),
+    ]
+    assert "not a tiling of MatMulV2" in report["notes"][-1]

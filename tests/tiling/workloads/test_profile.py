@@ -182,3 +182,8 @@ def test_the_device_is_told_from_counters_as_spreadsheets_save_them(cycles, mark
     assert chip_from_counters(cells | {"aictotalcycles": cycles}) == ProfiledChip(
         clock_mhz=1800, cube_cores=20
     )
+
+
+@pytest.mark.parametrize("written", ["1234.5", '"1,234.5"', '"1.234,5"', '"1\u00a0234,5"', '"1234,5"'])
+def test_a_duration_is_read_as_spreadsheets_save_it(read, profile, written):
+    assert read(profile(("MatMulV3", written, *FORWARD[2:]))).shapes[0].measured_us == 1234.5

@@ -139,8 +139,11 @@ def _notes(call: ReadCall, launches: Launches) -> Iterator[str]:
 def _skipped(op_type: str, launches: Launches, reason: str, problem: Problem | None = None) -> Skipped:
     runner, total = op_profiled_as(op_type), sum(launches.durations)
     what = f"{op_type} {problem}" if problem else op_type
+    calls = plural(launches.count, "call")
+    if untimed := launches.count - len(launches.durations):
+        calls += f", {untimed:,} with no readable duration"
     return Skipped(
-        what=f"{what} ({plural(launches.count, 'call')}, {total:,.0f} us measured)",
+        what=f"{what} ({calls}, {total:,.0f} us measured)",
         reason=reason,
         op=runner.name if runner else op_type,
         problem=problem,

@@ -66,6 +66,9 @@ def read_profile(table: Table) -> Profile:
         # A matmul with a collective has a second row, for the CPU that drives the communication.
         if not op_type or core == "AI_CPU":
             continue
+        if type_of_file and "," not in operands[0]:
+            profile.add_bad_row(table.where(line), "Input Shapes holds no matrix")
+            continue
         numbers = map(profiled_number, (duration, start, blocks))
         shaped = profile.add(ProfileRow(op_type, OperandCells(*operands), *numbers), table.where(line))
         if shaped and len(votes) < _VOTING_ROWS:
