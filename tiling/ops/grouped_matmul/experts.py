@@ -9,7 +9,7 @@ from tiling.roofline import roofline
 from tiling.wording import byte_size, plural
 
 #: Of a call's time. Above it, reading the weights is what the rest waits for.
-_BOUNDING_SHARE = 0.75
+_BOUNDING_SHARE = 0.8
 _TO_TUNE = (
     "To tune it, print the call's group_list in a typical step, and give the rows of each expert as "
     "--group-sizes; or give the rows really in use as M, with --groups and --skew."
@@ -28,16 +28,16 @@ def describe_draws(problem: Problem) -> str | None:
     )
 
 
-def describe_bound(problem: Problem, target: Target, time_us: float) -> str | None:
+def describe_bound(problem: Problem, target: Target, default_us: float) -> str | None:
     active = sum(map(bool, typical_sizes(problem)))
-    share = active * _weight_us(problem, target) / time_us
+    share = active * _weight_us(problem, target) / default_us
     if target.cache == "warm" or share < _BOUNDING_SHARE:
         return None
     size = byte_size(active * problem.n * problem.k * problem.element_bytes)
     return (
         f"The experts are bound by reading their weights: {active:,} of {group_count(problem):,} get rows, "
-        f"and reading their {size} once takes {min(share, 1):.0%} of the simulated time. No tiling shortens "
-        "that; fewer active experts on a device, or narrower weights, do."
+        f"and reading their {size} once takes {min(share, 1):.0%} of the default's simulated time. No tiling "
+        "shortens that; fewer active experts on a device, or narrower weights, do."
     )
 
 

@@ -28,12 +28,14 @@ from simulator.lang import (
     when,
     workspace,
 )
+from tiling import arithmetic
 from tiling.ops.common.dequantise import Dequantiser, Scales
 from tiling.ops.common.library import Cube, Feed, Library, Operands, Stay, stack
 from tiling.ops.common.spans import Span, region
 from tiling.ops.grouped_matmul.host import HostTiling
 from tiling.problem import Problem, WeightFormat
 
+_FIXED_FIELDS = {"stepM": 1, "stepN": 1, "dbL0A": 2, "dbL0B": 2, "dbL0C": 1}
 _WRITTEN, _RELEASED = 0, 1
 #: Tiles of int32 sums that a cube core may be ahead of its vector cores.
 _SLOTS = 4
@@ -80,11 +82,11 @@ def launch(host: HostTiling, problem: Problem, sizes: Sequence[int]) -> Launch:
         static=bool(host.static),
         padded=sum(sizes) < problem.m,
     )
-    values = {"m": problem.m, "n": problem.n, "k": problem.k, "groups": len(sizes), "sizes": tuple(sizes)}
-    library = {"stepM": 1, "stepN": 1, "dbL0A": 2, "dbL0B": 2, "dbL0C": 1}
-    block_rows = sum(ceil_div(size, host.baseM) for size in sizes)
-    steps = block_rows * ceil_div(problem.n, host.baseN) * ceil_div(problem.k, host.baseK)
-    return Launch(grouped_matmul(form), host.usedCoreNum, values | library | vars(host), least_mmads=steps)
+    dimensions = {"m": problem.m, "n": problem.n, "k": problem.k, "groups": len(sizes)}
+    values = {**dimensions, **_FIXED_FIELDS, **vars(host), "sizes": tuple(sizes)}
+    block_rows = sum(arithmetic.ceil_div(size, host.baseM) for size in sizes)
+    steps = arithmetic.ceil_div(problem.n, host.baseN) * arithmetic.ceil_div(problem.k, host.baseK)
+    return Launch(grouped_matmul(form), host.usedCoreNum, values, least_mmads=block_rows * steps)
 
 
 @kernel

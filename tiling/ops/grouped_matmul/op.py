@@ -1,7 +1,7 @@
 """GroupedMatmul as a tunable op type."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 import simulator
@@ -84,8 +84,13 @@ class GroupedMatmul(OpType[Tiling]):
         return list(draws(problem))
 
     def remarks(self, tiling: Tiling, problem: Problem, target: Target) -> list[str]:
-        time_us = simulator.simulate(self.launch(tiling, problem, target), target.chip, target.cache).time_us
-        found = experts.describe_bound(problem, target, time_us), experts.describe_draws(problem)
+        # The default is judged, so that the bound is never stated beside a large gain.
+        plain = replace(tiling, tokens_hint=0)
+        bound = None
+        if not rules.special_kernel(host_tiling(plain, problem, target)):
+            timing = simulator.simulate(self.launch(plain, problem, target), target.chip, target.cache)
+            bound = experts.describe_bound(problem, target, timing.time_us)
+        found = bound, experts.describe_draws(problem)
         return [sentence for sentence in found if sentence]
 
     def variant(self, tiling: Tiling) -> str:

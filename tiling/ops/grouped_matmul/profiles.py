@@ -1,6 +1,7 @@
 """A GroupedMatmul row of a profile."""
 
 from dataclasses import replace
+from typing import Any
 
 from tiling.errors import InputError, UnsupportedError
 from tiling.ops.grouped_matmul.rules import SPLIT_K
@@ -24,7 +25,7 @@ def read_call(call: ProfiledCall) -> list[Problem]:
         raise UnsupportedError(SPLIT_K)
     if weight.matrices > MAX_GROUPS:
         raise InputError(f"{OP} takes up to {MAX_GROUPS:,} experts, not {weight.matrices:,}")
-    members: dict[str, object] = {"groups": weight.matrices, "out_dtype": _known(call.output.dtype)}
+    members: dict[str, Any] = {"groups": weight.matrices, "out_dtype": _known(call.output.dtype)}
     if call.has_input(_BIAS):
         members["bias_dtype"] = _known(call.inputs[_BIAS].dtype)
     if call.inputs[0].dtype == "int8":

@@ -23,8 +23,9 @@ class Stack:
 
     def __getitem__(self, number: Value) -> View:
         first = self.first
-        corner = (0, number * first.cols) if first.transposed else (number * first.rows, 0)
-        return first.at(*corner, first.rows, first.cols)
+        if first.transposed:
+            return first.at(0, number * first.cols, first.rows, first.cols)
+        return first.at(number * first.rows, 0, first.rows, first.cols)
 
 
 def stack(
