@@ -33,8 +33,8 @@ class ReportedCall(BaseModel):
 
     def shape(self, problem: Problem, target: Target, op: str) -> Shape:
         known = self.model_dump(include=set(ReportedCall.model_fields))
-        texts = {name: printable(value) for name, value in known.items() if isinstance(value, str)}
-        shape = Shape(problem, target, op, **known | texts)
+        known |= {name: printable(value) for name, value in known.items() if isinstance(value, str)}
+        shape = Shape(problem, target, op, **known)
         return shape.judged_by_its_op() if shape.ran_as and shape.route.reach == "yes" else shape
 
 

@@ -62,6 +62,8 @@ def route(problem: Problem, target: Target, op: str, ran_as: str | None = None) 
     runner = min(runners, key=lambda name: _RANK[claims[name].basis], default=None)
     name = (runner or _stand_in(problem, target, claims)) if op == AUTO else op
     claim = claims.get(name)
+    if claim is None and any(each.name == name and each.delivery.kind == "paste" for each in ops):
+        return Route(name, "yes", "rule", "its users launch this kernel themselves", name)
     if claim is None:
         return Route(name, "unknown", "none", f"nothing tells whether the call runs {name}", runner)
     if runner and _RANK[claims[runner].basis] < _RANK[claim.basis]:

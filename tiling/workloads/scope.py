@@ -9,7 +9,7 @@ from tiling.problem import Problem
 from tiling.registry import get_op
 from tiling.registry.delivery import BankKey
 from tiling.workloads.options import WorkloadOptions
-from tiling.workloads.routing import AUTO
+from tiling.workloads.routing import AUTO, route
 from tiling.workloads.workload import Shape, Skipped, Workload, not_run_by
 
 #: Starts the note on the time that other ops take.
@@ -20,12 +20,15 @@ def in_scope(entry: Shape | Skipped, options: WorkloadOptions) -> Shape | Skippe
     """Where one op type is asked for, a model's layers of another kind are skipped."""
     if isinstance(entry, Skipped) or entry.tokens is None or options.op == AUTO or entry.op != options.op:
         return entry
-    problem, runner = entry.problem, entry.route.runs_as
+    problem = entry.problem
+    if not get_op(entry.op).cannot_run(problem, entry.target):
+        return entry
+    runner = route(problem, entry.target, AUTO).runs_as
     # With --dtype int8 the user asks about these very layers, so each gets the op type's own answer.
     as_asked = problem.dtype == options.dtype == "int8" and not problem.groups and problem.batch == 1
-    if as_asked or runner in (None, entry.op) or not get_op(entry.op).cannot_run(problem, entry.target):
+    if as_asked or runner in (None, entry.op):
         return entry
-    return entry.skipped(not_run_by(entry.op, problem))
+    return replace(entry, op=AUTO).skipped(not_run_by(entry.op, problem))
 
 
 def mark_batched_keys(workload: Workload, profiled: list[Problem] | None) -> None:
@@ -58,8 +61,8 @@ def elsewhere_note(timed: Iterable[tuple[Shape, float]], skipped: Sequence[Skipp
             return []
         asked.add(shape.op)
         if shape.alternatives is None or shape.alternatives not in seen:
-            route = shape.route
-            runner = route.runs_as if route.reach == "no" and route.runs_as != shape.op else None
+            found = shape.route
+            runner = found.runs_as if found.reach == "no" and found.runs_as != shape.op else None
             spent.update({runner: shape.measured_total_us or time_us * shape.count})
             measured.add(bool(shape.measured_us))
         seen |= set() if shape.alternatives is None else {shape.alternatives}

@@ -25,8 +25,9 @@ def test_a_device_outranks_a_rule_and_a_rule_the_pattern():
     assert answer(DECODE, B3, "MatMulV3", "matmulv3") == ("yes", "device")
 
 
-def test_a_kernel_that_users_launch_has_no_route():
-    assert answer(PREFILL, B3, "CatlassMatmul") == ("unknown", "none")
+def test_a_kernel_that_users_launch_is_reached_unless_a_profile_shows_another():
+    assert answer(PREFILL, B3, "CatlassMatmul") == ("yes", "rule")
+    assert answer(PREFILL, B3, "CatlassMatmul", "MatMulV3") == ("no", "device")
 
 
 def test_converted_operands_reach_no_record_of_the_op_that_runs():
