@@ -137,3 +137,7 @@ def test_under_auto_each_call_is_timed_as_its_op_and_a_tiling_goes_to_the_ops_th
         ("MatMulV3", "yes", "pattern", False),
     ]
     assert "not a tiling of MatMulV2" in report["notes"][-1]
+
+
+def test_the_fields_derived_for_a_tile_under_one_fractal_fit_l1(tilewright):
+    assert "simulated" in tilewright("simulate", "8x96x256", "--chip", "910B3", "--tiling", "baseM=8").stdout

@@ -180,7 +180,9 @@ class _Draft:
             self.derive(**{block_name: each, count_name: ceil_div(blocks, each)})
 
     def tile(self) -> Tile:
-        return self.fields["baseM"], self.fields["baseN"], self.fields["baseK"]
+        """As L1 holds it, in whole fractals."""
+        f = self.fields
+        return round_up(f["baseM"], 16), round_up(f["baseN"], 16), f["baseK"]
 
     def block_counts(self) -> tuple[int, int]:
         f = self.fields
