@@ -35,11 +35,31 @@ def simulate(
     max_instructions: int = MAX_INSTRUCTIONS,
 ) -> Timing:
     """Time one launch. `quick` stops simulating each `task()` once its time has settled."""
+    return summarise(_run(launch, chip, cache, quick, max_instructions), launch, chip)
+
+
+def clock(
+    launch: Launch, chip: Chip, cache: CacheState, *, quick: bool, max_instructions: int
+) -> tuple[float, int]:
+    """Only the time and the instructions simulated. The rest of a `Timing` costs as much as a small run."""
+    state = _run(launch, chip, cache, quick, max_instructions)
+    ends = state.cores["ended"].tolist()
+    time_us = _launch_us(launch, chip, len(ends)) + max(ends) / chip.clock_mhz
+    return time_us, state.machine["instructions"].item()
+
+
+def _run(launch: Launch, chip: Chip, cache: CacheState, quick: bool, max_instructions: int) -> "State":
     from simulator.engine.machine import run
 
     if cache not in _CACHE_STATES:
         raise TilewrightError(f"cache must be 'cold', 'warm' or 'model', not {cache!r}")
-    return summarise(run(launch, chip, cache, quick=quick, max_instructions=max_instructions), launch, chip)
+    return run(launch, chip, cache, quick=quick, max_instructions=max_instructions)
+
+
+def _launch_us(launch: Launch, chip: Chip, cores: int) -> float:
+    """`cores` counts the vector cores too."""
+    cubes_us = chip.constant(launch.launch_constant) + chip.constant("launch_per_core_us") * launch.cores
+    return cubes_us + chip.constant("vector_launch_us") if cores > launch.cores else cubes_us
 
 
 def execute(launch: Launch, chip: Chip, inputs: Mapping[str, "Matrix"]) -> dict[str, "Matrix"]:
@@ -78,14 +98,12 @@ def summarise(state: "State", launch: Launch, chip: Chip) -> Timing:
     machine, counters = state.machine, state.cores["counters"]
     cubes = machine["cube_cores"].item()
     ends = state.cores["ended"].tolist()
-    launch_us = chip.constant(launch.launch_constant) + chip.constant("launch_per_core_us") * cubes
+    launch_us = _launch_us(launch, chip, len(ends))
     ratios: dict[str, float] = {}
     for names, kind in zip(_RATIOS, (slice(cubes), slice(cubes, None)), strict=True):
         if ends[kind]:
             busy, total = counters[kind].sum(axis=0).tolist(), sum(ends[kind]) or 1.0
             ratios.update((name, min(busy[pipe] / total, 1.0)) for name, pipe in names)
-    if len(ends) > cubes:
-        launch_us += chip.constant("vector_launch_us")
     totals = counters.sum(axis=0).tolist()
     return Timing(
         time_us=launch_us + max(ends) / chip.clock_mhz,

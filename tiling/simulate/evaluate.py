@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import simulator
-from simulator.run import MAX_INSTRUCTIONS
+from simulator.run import MAX_INSTRUCTIONS, clock
 from simulator.timing import CacheState, Timing
 from tiling.errors import InputError
 from tiling.problem import Problem, Target
@@ -52,7 +52,14 @@ class Evaluator:
     def time_us(
         self, tiling: Any = None, *, under: Target | None = None, draw: int = 0, quick: bool = False
     ) -> float:
-        return self.timing(tiling, under=under, draw=draw, quick=quick).time_us
+        return self.clock(tiling, under=under, draw=draw, quick=quick)[0]
+
+    def clock(
+        self, tiling: Any = None, *, under: Target | None = None, draw: int = 0, quick: bool = False
+    ) -> tuple[float, int]:
+        """The time, and how many instructions it took to simulate."""
+        target, launch = under or self.target, self.launch(tiling, draw=draw)
+        return clock(launch, target.chip, target.cache, quick=quick, max_instructions=self.max_instructions)
 
     def targets_in_doubt(self) -> list[Target]:
         """What a gain must survive: either cache state, with the fitted constants moved and unmoved."""
