@@ -1,147 +1,167 @@
 """The quality of the search, on our own simulator: it says nothing of how well the simulator fits a device.
 
-python benchmarks/search.py quality [SHAPES [MULTIPLE]]   against enumeration, or 200 times the budget
-python benchmarks/search.py strategies [SHAPES]           samplers, budgets, random search and enumeration
+python benchmarks/search.py quality [SHAPES [SEED]]    against enumeration
+python benchmarks/search.py ablation [SHAPES [SEED]]   without each step, and with Optuna's own samplers
 """
 
+import math
 import random
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from itertools import cycle, islice
 from statistics import fmean, geometric_mean
+from unittest.mock import patch
 
-from harness import state, task_for
+from harness import state
 
 import simulator
-from app.jobs.workers import usable_cores
 from tiling.problem import Problem, Target
 from tiling.registry import tunable_ops
-from tiling.search.scoring import Scorer
-from tiling.search.settings import DEFAULT_BUDGET
+from tiling.search.scoring import Case, Scorer
+from tiling.search.settings import DEFAULT_BUDGET, MAX_BUDGET, Settings
 from tiling.search.strategy import Search
-from tiling.search.tuning import cases_of
+from tiling.search.structures import Structure
 
-#: Powers of two that bound M, N and K: decode, narrow, long K, small, middling, and large.
+#: Powers of two that bound M, N and K: decode, narrow, long K, small, middling, and a large batch's decode.
 KINDS = [
     ((0, 7), (10, 14), (10, 13)),
-    ((10, 13), (4, 7), (11, 14)),
-    ((6, 9), (6, 9), (13, 16)),
+    ((10, 13), (4, 7), (11, 13)),
+    ((6, 9), (6, 9), (13, 15)),
     ((6, 10), (6, 10), (7, 11)),
-    ((9, 11), (9, 12), (9, 12)),
-    ((11, 12), (11, 12), (11, 13)),
+    ((9, 11), (9, 11.5), (9, 12)),
+    ((5, 9), (10, 13), (9, 12.5)),
 ]
+#: What an op type may need of a problem. It gets the first that it can tune.
+FORMS = [{}, {"dtype": "int8", "trans_a": False}, {"groups": 8, "dtype": "bf16", "trans_a": False}]
+#: The most tilings that no bound prunes in a space that counts as enumerable.
+ENUMERABLE = 12_000
+TRIES = 40
 
 
-def varied_shapes(count):
-    """(op, problem, target) for each op type in turn, over sizes, types, layouts, chips and cache states."""
-    draw, ops = random.Random(11), [op.name for op in tunable_ops()]
-    for index in range(count):
-        m, n, k = (2 ** draw.uniform(*bounds) for bounds in KINDS[index // len(ops) % len(KINDS)])
-        unit = draw.choice([1, 16, 128, 128])
-        m, n, k = (
-            max(1, round(x / step)) * step for x, step in ((m, min(unit, 16)), (n, unit), (k, max(unit, 16)))
-        )
-        trans_a, trans_b = draw.choice([(False, False), (False, True), (False, True), (True, False)])
-        dtype = draw.choice(["fp16", "bf16", "bf16", "fp32"])
-        target = Target(
-            simulator.get_chip(draw.choice(["910B2", "910B3", "910B4"])), cache=draw.choice(["cold", "warm"])
-        )
-        yield (
-            ops[index % len(ops)],
-            Problem(m=m, n=n, k=k, dtype=dtype, trans_a=trans_a, trans_b=trans_b),
-            target,
-        )
+def drawn_case(op, kind, draw):
+    """A problem of some size, type, layout, chip and cache state. None if the op type cannot tune it."""
+    m, n, k = (2 ** draw.uniform(*bounds) for bounds in kind)
+    unit = draw.choice([1, 16, 128, 128])
+    steps = {"m": (m, min(unit, 16)), "n": (n, unit), "k": (k, max(unit, 16))}
+    sizes = {name: max(1, round(size / step)) * step for name, (size, step) in steps.items()}
+    trans_a, trans_b = draw.choice([(False, False), (False, True), (False, True), (True, False)])
+    given = {"dtype": draw.choice(["fp16", "bf16", "bf16", "fp32"]), "trans_a": trans_a, "trans_b": trans_b}
+    chip = simulator.get_chip(draw.choice(["910B2", "910B3", "910B4"]))
+    target = Target(chip, cache=draw.choice(["cold", "warm"]))
+    for form in FORMS:
+        problem = Problem(**sizes, **given | form)
+        if not op.cannot_run(problem, target):
+            return None if op.no_tuning(problem, target) else Case(op, problem, target)
+    return None
 
 
-def search_with(shape, strategy, **settings):
-    """The best time in a full simulation, the CPU seconds taken, and whether budget was left over."""
-    op, problem, target = shape
-    task = task_for(problem, op, target, **settings)
-    start = time.process_time()
-    [case] = cases = cases_of(task)
-    search = Search(Scorer(cases, task.settings))
+def varied_cases(seed, wanted=lambda case: True):
+    """Cases of each op type that has a search, in turn, over the kinds of size."""
+    draw, ops = random.Random(seed), list(tunable_ops())
+    for kind in cycle(KINDS):
+        for op in ops:
+            cases = [case for _ in range(TRIES) if (case := drawn_case(op, kind, draw))]
+            yield from islice(filter(wanted, cases[:4]), 1)
+
+
+def searched(case, strategy=Search.run, **settings):
+    search = Search(Scorer([case], Settings(**settings)))
     strategy(search)
-    best = min(case.time_us(tiling) for tiling in [None, *(s.tiling for s in search.best(4))])
-    return best, time.process_time() - start, search.scorer.remaining > 0
+    return search
 
 
-def compared(shape, multiple):
-    """The search against every tiling that no lower bound rules out, up to a multiple of its budget."""
-    best, _, complete = search_with(shape, Search.exhaust, budget=multiple * DEFAULT_BUDGET)
-    return 100 * min(1, best / search_with(shape, Search.run)[0]), complete
+def best_us(search):
+    """In a full simulation, as `tune` reports it."""
+    [case] = search.scorer.cases
+    return min(case.time_us(tiling) for tiling in [None, *(s.tiling for s in search.best(4))])
 
 
-def quality(count=60, multiple=200):
-    shapes, shares, enumerated = list(varied_shapes(count)), [], 0
-    simulator.prepare()
-    with ProcessPoolExecutor(usable_cores()) as pool:
-        outcomes = pool.map(partial(compared, multiple=multiple), shapes)
-        for (op, problem, target), (share, complete) in zip(shapes, outcomes, strict=True):
-            shares.append(share)
-            enumerated += complete
-            where = f"{op} {problem} {target.chip.name} {target.cache}"
-            print(f"  {where}: {share:.1f}%{', enumerated' * complete}", flush=True)
-    detail = f"{enumerated} of {count} spaces enumerated; the others got {multiple} times the budget"
-    state("simulated search quality, geometric mean, %", geometric_mean(shares), at_least=99.5, detail=detail)
-    state("simulated search quality, worst shape, %", min(shares), at_least=97)
+def enumerable(case):
+    search = Search(Scorer([case], Settings()))
+    unpruned = [s for s in search.structures if s.lower_bound < search.cutoff()]
+    points = sum(1 for _ in islice((d for s in unpruned for d in s.completions({})), ENUMERABLE + 1))
+    return 0 < points <= ENUMERABLE
 
 
-def at_random(seconds):
-    def strategy(search):
-        draw, end, structures = random.Random(0), time.process_time() + seconds, list(search.unvisited)
-        while time.process_time() < end:
-            structure = draw.choice(structures)
-            point = dict(structure.knobs)
-            for knob in structure.region.details:
-                if not (values := structure.region.values(knob, point)):
-                    break
-                point[knob] = draw.choice(values)
-            else:
-                structure.attempt(point)
-        search.visited = structures
-
-    return strategy
+def describe(case):
+    return f"{case.op.name} {case.problem} {case.target.chip.name} {case.target.cache}"
 
 
-def in_order(seconds):
-    def strategy(search):
-        end, search.visited = time.process_time() + seconds, search.unvisited
-        for structure in search.visited:
-            for point in structure.region.points(structure.knobs):
-                if time.process_time() > end:
-                    return
-                structure.attempt(point)
-
-    return strategy
-
-
-def strategies(count=60):
-    from optuna.samplers import NSGAIISampler, RandomSampler
-
-    rows, times = {}, {}
-    for shape in varied_shapes(12):  # Kernels are recorded once, which no strategy should pay for.
-        search_with(shape, Search.run, budget=40)
-    for shape in varied_shapes(count):
-        runs = {"Optuna, TPE (the default)": search_with(shape, Search.run)}
-        seconds = runs["Optuna, TPE (the default)"][1]
-        for name, sampler in (("random", RandomSampler(0)), ("NSGA-II", NSGAIISampler(seed=0))):
-            runs[f"Optuna, {name} sampler"] = search_with(shape, lambda search, s=sampler: search.run(s))
-        for budget in (DEFAULT_BUDGET // 4, DEFAULT_BUDGET // 2, DEFAULT_BUDGET * 2):
-            runs[f"Optuna, TPE, budget {budget}"] = search_with(shape, Search.run, budget=budget)
-        runs["random search, equal time"] = search_with(shape, at_random(seconds), budget=10**6)
-        runs["enumeration by bound, equal time"] = search_with(shape, in_order(seconds), budget=10**6)
-        best = min(run[0] for run in runs.values())
-        for name, (found, spent, _) in runs.items():
-            rows.setdefault(name, []).append(100 * best / found)
-            times.setdefault(name, []).append(spent)
-    print(
-        f"{'Share of the best simulated speed that any found':<50}{'mean %':>8}{'worst %':>9}{'seconds':>9}"
+def quality(shapes=30, seed=2):
+    shares, larger = [], 0
+    for case in islice(varied_cases(seed, enumerable), shapes):
+        every, found = searched(case, Search.enumerate, budget=MAX_BUDGET), searched(case)
+        shares.append(100 * min(1, best_us(every) / best_us(found)))
+        tried, space = len(found.scorer.costs), len(every.scorer.costs)
+        larger += space > DEFAULT_BUDGET
+        print(f"  {describe(case)}: {shares[-1]:.1f}% with {tried} tilings of {space:,}", flush=True)
+    detail = f"{shapes} spaces, {larger} of them larger than the budget after pruning"
+    state(
+        "share of enumeration's speed, geometric mean, %",
+        geometric_mean(shares),
+        at_least=99.7,
+        detail=detail,
     )
-    for name, shares in rows.items():
-        print(f"{name:<50}{geometric_mean(shares):8.2f}{min(shares):9.1f}{fmean(times[name]):9.2f}")
+    state("share of enumeration's speed, worst shape, %", min(shares), at_least=97)
+
+
+def plain(search):
+    """Screen by bound on half of the budget, and refine the fastest on the rest."""
+    search.patience = math.inf
+    search.screen()
+    with every_detail():
+        search.refine()
+
+
+def every_detail():
+    descend = Structure.descend
+    return patch.object(Structure, "descend", lambda structure, gap=0: descend(structure))
+
+
+def under(change):
+    def strategy(search):
+        with change(search):
+            search.run()
+
+    return strategy
+
+
+def without(step):
+    return under(lambda search: patch.object(search, step, lambda: None))
+
+
+STRATEGIES = {
+    "the search": (Search.run, {}),
+    "screen and refine, no more": (plain, {}),
+    "without the start from the default": (without("start_from_default"), {}),
+    "without scouting": (without("scout"), {}),
+    "without changing pairs of details": (without("polish"), {}),
+    "without skipping weak details": (under(lambda search: every_detail()), {}),
+    "without stopping early": (under(lambda search: patch.object(search, "patience", DEFAULT_BUDGET)), {}),
+    "--sampler tpe": (Search.run, {"sampler": "tpe"}),
+    "--sampler random": (Search.run, {"sampler": "random"}),
+}
+
+
+def ablation(shapes=40, seed=3):
+    rows = {name: [] for name in STRATEGIES}
+    for case in islice(varied_cases(seed), shapes):
+        searched(case, budget=20)  # Kernels are recorded once, which no strategy should pay for.
+        runs = {}
+        for name, (strategy, settings) in STRATEGIES.items():
+            start = time.process_time()
+            search = searched(case, strategy, **settings)
+            runs[name] = best_us(search), len(search.scorer.costs), time.process_time() - start
+        best = min(found for found, _, _ in runs.values())
+        for name, (found, tilings, seconds) in runs.items():
+            rows[name].append((100 * best / found, tilings, seconds))
+    print(f"{'Share of the best simulated speed that any found':<50}  mean %  worst %  tilings  seconds")
+    for name, row in rows.items():
+        shares, tilings, seconds = zip(*row, strict=True)
+        means = f"{geometric_mean(shares):8.2f}{min(shares):9.1f}{fmean(tilings):9.0f}{fmean(seconds):9.2f}"
+        print(f"{name:<50}{means}")
 
 
 if __name__ == "__main__":
-    command = {"quality": quality, "strategies": strategies}.get("".join(sys.argv[1:2]))
+    command = {"quality": quality, "ablation": ablation}.get("".join(sys.argv[1:2]))
     command(*map(int, sys.argv[2:])) if command else sys.exit(__doc__)

@@ -11,7 +11,7 @@ from tiling.errors import InputError
 from tiling.registry import tiling_class, tunable_ops
 from tiling.registry.fields import field_list
 from tiling.registry.parsing import read_assignments, read_ranges
-from tiling.search.settings import DEFAULT_BUDGET, DEFAULT_MARGIN, MAX_BUDGET, MAX_TOP, Settings
+from tiling.search.settings import DEFAULT_BUDGET, DEFAULT_MARGIN, MAX_BUDGET, MAX_TOP, SamplerName, Settings
 from tiling.workloads.routing import AUTO
 
 _PANEL = "Search"
@@ -47,6 +47,13 @@ class SearchOptions:
         int,
         typer.Option(min=1, max=MAX_TOP, help="List this many distinct candidates.", rich_help_panel=_PANEL),
     ] = 1
+    sampler: Annotated[
+        SamplerName,
+        typer.Option(
+            help="What proposes the tiles to try: ours, which knows their lower bounds, or one of Optuna's.",
+            rich_help_panel=_PANEL,
+        ),
+    ] = "bound"
     fix: Annotated[
         list[str] | None,
         typer.Option(
@@ -71,6 +78,7 @@ class SearchOptions:
                 margin=self.margin,
                 split_k=not self.no_split_k,
                 top=self.top,
+                sampler=self.sampler,
                 fix=_fixed(self.fix or [], op),
                 ranges=read_ranges(self.ranges or []),
             )

@@ -10,8 +10,10 @@ from simulator.errors import KernelError, LimitError
 from tiling.search.settings import Settings
 from tiling.simulate.evaluate import Evaluator
 
-#: Past so many multiply-accumulates a simulation is dear, and the budget falls in proportion to this share.
-_BUDGET_CUTS = ((2**34, 1 / 3), (2**42, 0.1))
+#: A tiling takes one unit of the budget for each so many simulated instructions, and at least one.
+_INSTRUCTIONS_A_UNIT = 30_000
+#: So that the largest shapes still get a few dozen tilings.
+_MOST_UNITS = 16
 
 
 @dataclass(frozen=True)
@@ -27,75 +29,84 @@ class Case(Evaluator):
 
 
 class Scorer:
-    """Scores the tilings that may be chosen. The others cost nothing and score infinity."""
+    """Scores the tilings that may be chosen. The others cost no budget and score infinity."""
 
     def __init__(self, cases: list[Case], settings: Settings) -> None:
         self.cases, self.settings, self.op = cases, settings, cases[0].op
         self.families = self.op.space(cases[0].problem, cases[0].target)
-        self.budget = _affordable(settings.budget, cases)
         self._default_times = [case.time_us(quick=True) for case in cases]
         self.default_cost = self.mean(self._default_times)
         #: The user's limits can rule the default out, and then it is no fallback.
         self.default_allowed = all(settings.allows(case.default) for case in cases)
+        #: Every tiling that was simulated.
         self.costs: dict[Any, float] = {}
-        self.progress = [(0, self.default_cost)]
-        #: Why the first tiling within the user's limits was dropped.
+        #: The tilings that broke a rule, overflowed a buffer or were too long to simulate.
+        self.rejected: set[Any] = set()
+        #: Why the first of them was rejected.
         self.first_refusal: str | None = None
-        self._admitted: dict[Any, bool] = {}
+        #: Units of the budget used so far, and the most that may be.
+        self.used, self.allowance = 0.0, float(settings.budget)
+        self.progress = [(0, self.default_cost)]
         self._has_bank = self.op.bank_key(cases[0].problem) is not None
         # One export check covers every size under a bank key.
         self._checked = list({case.target.cann: case for case in cases}.values())
 
     @property
-    def remaining(self) -> int:
-        return self.budget - len(self.costs)
+    def spent(self) -> bool:
+        return self.used >= self.allowance or len(self.costs) >= self.settings.budget
 
     def mean(self, times: list[float]) -> float:
         return sum(case.share * time for case, time in zip(self.cases, times, strict=True))
 
     def admits(self, tiling: Any) -> bool:
-        if tiling not in self._admitted:
-            self._admitted[tiling] = tiling is not None and self._wanted(tiling) and self._legal(tiling)
-        return self._admitted[tiling]
+        """Whether it keeps to the user's limits and to the op type's rules."""
+        if tiling is None or tiling in self.rejected or not self._wanted(tiling):
+            return False
+        if refusal := self._refusal(tiling):
+            self._reject(tiling, refusal)
+        return not refusal
 
     def cost(self, tiling: Any) -> float:
-        if tiling not in self.costs:
-            if self.remaining <= 0 or not self.admits(tiling):
-                return math.inf
-            self.costs[tiling] = cost = self._simulate(tiling)
-            if cost < self.progress[-1][1]:
-                self.progress.append((len(self.costs), cost))
-        return self.costs[tiling]
+        if (known := self.costs.get(tiling)) is not None:
+            return known
+        if not self.admits(tiling):
+            return math.inf
+        try:
+            times, instructions = zip(*(case.clock(tiling, quick=True) for case in self.cases), strict=True)
+        except KernelError as error:
+            return self._reject(tiling, str(error))
+        except LimitError as error:
+            self.used += _MOST_UNITS
+            return self._reject(tiling, str(error))
+        self.used += min(max(1, sum(instructions) / _INSTRUCTIONS_A_UNIT), _MOST_UNITS)
+        self.costs[tiling] = cost = self._combined(list(times))
+        if cost < self.progress[-1][1]:
+            self.progress.append((len(self.costs), cost))
+        return cost
 
     def _wanted(self, tiling: Any) -> bool:
         if not self.settings.split_k and self.op.splits_k(tiling):
             return False
         return not (self.settings.fix or self.settings.ranges) or self.settings.allows(tiling)
 
-    def _legal(self, tiling: Any) -> bool:
+    def _refusal(self, tiling: Any) -> str | None:
         for case in self._checked:
             if self._has_bank:
                 refusal = self.op.export_refusal(tiling, case.problem, case.target)
             else:
                 refusal = "; ".join(v.message for v in self.op.check(tiling, case.problem, case.target))
             if refusal:
-                self.first_refusal = self.first_refusal or refusal
-                return False
-        return True
+                return refusal
+        return None
 
-    def _simulate(self, tiling: Any) -> float:
-        try:
-            times = [case.time_us(tiling, quick=True) for case in self.cases]
-        except (KernelError, LimitError) as error:
-            self.first_refusal = self.first_refusal or str(error)
-            return math.inf
+    def _reject(self, tiling: Any, reason: str) -> float:
+        self.rejected.add(tiling)
+        self.first_refusal = self.first_refusal or reason
+        return math.inf
+
+    def _combined(self, times: list[float]) -> float:
         if len(times) == 1:
             return times[0]
         # A tiling that slows one problem cannot be exported, so it ranks behind the default.
         loss = max(time / default for time, default in zip(times, self._default_times, strict=True))
         return self.mean(times) if loss <= 1 else max(self.mean(times), self.default_cost * loss)
-
-
-def _affordable(budget: int, cases: list[Case]) -> int:
-    macs = max(case.problem.flops // 2 for case in cases)
-    return math.ceil(budget * math.prod(min(1, max(least, size / macs)) for size, least in _BUDGET_CUTS))

@@ -1,7 +1,7 @@
 """What a user can ask of a search."""
 
 import dataclasses
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
 
@@ -11,6 +11,9 @@ DEFAULT_BUDGET = 600
 DEFAULT_MARGIN = 0.05
 MAX_BUDGET = 1_000_000
 MAX_TOP = 64
+
+#: Ours, which knows the lower bounds, or one of Optuna's.
+SamplerName = Literal["bound", "tpe", "random", "nsga2"]
 
 _Word = Annotated[str, StringConstraints(max_length=64)]
 
@@ -29,10 +32,16 @@ class Settings(BaseModel):
     ranges: dict[_Word, tuple[int, int]] = Field(
         {}, max_length=64, description="Fields held from a lowest to a highest value."
     )
+    # The settings from here on are left out of the JSON at their defaults, so that stored digests hold.
     experimental: bool = Field(
         False,
         description="Also deliver gains that no device has confirmed. It changes no search.",
         exclude_if=lambda given: not given,
+    )
+    sampler: SamplerName = Field(
+        "bound",
+        description="What proposes the structures to try: ours, or one of Optuna's.",
+        exclude_if=lambda name: name == "bound",
     )
     share_work: bool = Field(
         False,

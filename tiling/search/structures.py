@@ -2,8 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import random
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from tiling.arithmetic import round_up
@@ -13,58 +13,34 @@ from tiling.registry.space import Family, Point, Values
 from tiling.search.scoring import Scorer
 
 MAX_STRUCTURES = 100_000
-_MAX_TRIES_FOR_A_START = 64
-_LEAST_PROGRESS = 0.002
+#: A structure counts as empty if so many of its points in a row are illegal.
+_TRIES_FOR_A_START = 64
+_PAIRS = 40
+#: A smaller share of the time is no progress.
+LEAST_PROGRESS = 0.002
 
-#: For some details, a value and its place among those on offer.
-Choices = dict[str, tuple[Any, int]]
+#: A value for each of a family's details, in their order.
+Details = tuple[Any, ...]
+#: Preferred values of some details, each with the index to take where that value is not on offer.
+Preferences = Mapping[str, tuple[Any, int]]
 
 
-class Region:
+class Subspace:
     """A family, with its knobs held to the user's limits."""
 
-    def __init__(self, family: Family[Any], scorer: Scorer) -> None:
+    def __init__(self, family: Family[Any], number: int, scorer: Scorer) -> None:
         self.family, self.scorer = family, scorer
+        self.name = family.name or f"family {number}"
         self.fixed = partial_from_json(type(scorer.cases[0].default), scorer.settings.fix)
         self.axes = {name: self._allowed(name, values, {}) for name, values in family.structure.items()}
         self.details = list(family.details)
-        #: What its best refined structure chose. Every later visit starts from these.
-        self.favoured: Choices = {}
-        #: The most that each detail has moved the time, as a share of it.
+        #: The most that a change of each detail has moved the time, as a share of it.
         self.effects: dict[str, float] = {}
-        self._before = {knob: [*self.axes, *self.details[:place]] for place, knob in enumerate(self.details)}
-        self._values: dict[tuple[Any, ...], Sequence[Any]] = {}
+        #: The details of its best refined structure. Other structures are screened with them.
+        self.preferred: Preferences = {}
 
     def values(self, knob: str, point: Point) -> Sequence[Any]:
-        """A detail's values. They depend only on the knobs before it, and are worked out once."""
-        key = knob, *(point[name] for name in self._before[knob])
-        if key not in self._values:
-            self._values[key] = self._allowed(knob, self.family.details[knob], point)
-        return self._values[key]
-
-    def points(self, structure: Point, like: Choices | None = None, depth: int = 0) -> Iterator[Point]:
-        """Every point of a structure. The first comes as close to the choices `like` as it can."""
-        if depth == len(self.details):
-            yield structure
-            return
-        knob = self.details[depth]
-        values = self.values(knob, structure)
-        if like and knob in like and values:
-            value, place = like[knob]
-            first = value if value in values else values[min(place, len(values) - 1)]
-            values = [first, *(value for value in values if value != first)]
-        for value in values:
-            yield from self.points({**structure, knob: value}, like, depth + 1)
-
-    def choices(self, point: Point) -> Choices:
-        """The details in which a point departs from their first values."""
-        places = {knob: self.values(knob, point).index(point[knob]) for knob in self.details}
-        return {knob: (point[knob], place) for knob, place in places.items() if place}
-
-    def start(self, structure: Point, like: Choices | None) -> Point | None:
-        """The first point of a structure that may be chosen."""
-        points = itertools.islice(self.points(structure, like), _MAX_TRIES_FOR_A_START)
-        return next((point for point in points if self.scorer.admits(self.family.build(point))), None)
+        return self._allowed(knob, self.family.details[knob], point)
 
     def _allowed(self, knob: str, values: Values, point: Point) -> Sequence[Any]:
         if knob in self.fixed:
@@ -82,73 +58,138 @@ def _round_values(low: int, high: int) -> list[int]:
     return sorted({value for power in range(12) if (value := round_up(max(low, 1), 1 << power)) <= high})
 
 
-@dataclass(eq=False)
 class Structure:
-    """One choice of a region's main knobs, and the best details found for it so far."""
+    """One choice of a family's main knobs, and the best details found for it so far."""
 
-    region: Region
-    #: The index of each knob's value on its axis.
-    position: tuple[int, ...]
-    knobs: Point
-    least_us: float
-    point: Point | None = None
-    tiling: Any = None
-    cost: float = math.inf
+    def __init__(self, subspace: Subspace, knobs: Point, lower_bound: float) -> None:
+        self.subspace, self.knobs, self.lower_bound = subspace, knobs, lower_bound
+        self.details: Details = ()
+        self.tiling: Any = None
+        self.cost = math.inf
+        self._values: dict[Details, Sequence[Any]] = {}
+        self._costs: dict[Details, float] = {}
 
-    def attempt(self, point: Point | None) -> float:
-        """The cost of a point, which is kept if it is this structure's best."""
-        tiling = None if point is None else self.region.family.build(point)
-        cost = self.region.scorer.cost(tiling)
-        if cost < self.cost:
-            self.point, self.tiling, self.cost = point, tiling, cost
-        return cost
+    @property
+    def screened(self) -> bool:
+        return bool(self._costs)
 
-    def visit(self, like: Choices | None = None) -> bool:
-        """Score one tiling, if it holds any."""
-        return self.attempt(self.region.start(self.knobs, like)) < math.inf
+    def screen(self, prefer: Preferences) -> None:
+        """Simulate one tiling: the legal one that is closest to the preferred details."""
+        for details in itertools.islice(self.completions(prefer), _TRIES_FOR_A_START):
+            if self._evaluate(details) < math.inf or self.subspace.scorer.spent:
+                return
 
-    def descend(self, gap: float) -> None:
-        """Vary one detail at a time while that helps, but none too weak to gain the share `gap`."""
-        before = math.inf
-        while self.cost < before * (1 - _LEAST_PROGRESS):
+    def descend(self, gap: float = 0.0) -> None:
+        """Change one detail at a time while that helps. Skip those too weak to make up the share `gap`."""
+        before, effects = math.inf, self.subspace.effects
+        while self.cost < before * (1 - LEAST_PROGRESS):
             before = self.cost
-            for knob in self.region.details:
-                if 2 * self.region.effects.get(knob, math.inf) >= gap:
-                    self._vary(knob)
+            for at, knob in enumerate(self.subspace.details):
+                if 2 * effects.get(knob, math.inf) >= gap:
+                    cost = self.cost
+                    for details in self._moves(self.details, at, self.preferences()):
+                        if (moved := self._evaluate(details)) < math.inf:
+                            effects[knob] = max(effects.get(knob, 0), abs(moved / cost - 1))
             gap -= before / self.cost - 1
 
-    def _vary(self, knob: str) -> None:
-        """The later details start afresh, but for those that were chosen; or they all stay as they are."""
-        region, point, cost = self.region, self.point, self.cost
-        if point is None or region.scorer.remaining <= 0:
+    def change_pairs(self) -> None:
+        """Change two details at once, which gets out of most of the dead ends of `descend`."""
+        cost, places = self.cost, range(len(self.details))
+        firsts = [
+            (moved, at, details)
+            for at in places
+            for details in self._moves(self.details, at, self._keeping(self.details))
+            if cost != (moved := self._evaluate(details)) < math.inf
+        ]
+        pairs = (
+            details
+            for _, at, first in sorted(firsts, key=lambda move: move[0])
+            for later in places[at + 1 :]
+            for details in self._moves(first, later, self._keeping(first))
+        )
+        for details in itertools.islice((pair for pair in pairs if pair not in self._costs), _PAIRS):
+            self._evaluate(details)
+        if self.cost < cost:
+            self.descend()
+
+    def enumerate(self) -> None:
+        for details in self.completions({}):
+            if self.subspace.scorer.spent:
+                return
+            self._evaluate(details)
+
+    def completions(self, prefer: Preferences, before: Details = ()) -> Iterator[Details]:
+        """Every choice of details that begins with `before`. The first is the closest to those preferred."""
+        if len(before) == len(self.subspace.details):
+            yield before
             return
-        likes = region.choices(point), {name: (point[name], 0) for name in region.details}
-        for (place, value), like in itertools.product(enumerate(region.values(knob, point)), likes):
-            if value != point[knob]:
-                moved = self.attempt(next(region.points(self.knobs, like | {knob: (value, place)}), None))
-                if moved < math.inf:
-                    region.effects[knob] = max(region.effects.get(knob, 0), abs(moved / cost - 1))
+        values, knob = self._values_after(before), self.subspace.details[len(before)]
+        if knob in prefer and len(values) > 1:
+            value, index = prefer[knob]
+            first = value if value in values else values[min(index, len(values) - 1)]
+            values = [first, *(value for value in values if value != first)]
+        for value in values:
+            yield from self.completions(prefer, (*before, value))
+
+    def preferences(self) -> Preferences:
+        """The details in which its best tiling departs from their first values."""
+        indices = [self._values_after(self.details[:at]).index(own) for at, own in enumerate(self.details)]
+        chosen = zip(self.subspace.details, self.details, indices, strict=False)
+        return {knob: (value, index) for knob, value, index in chosen if index}
+
+    def _keeping(self, details: Details) -> Preferences:
+        return {knob: (value, 0) for knob, value in zip(self.subspace.details, details, strict=True)}
+
+    def _moves(self, details: Details, at: int, prefer: Preferences) -> Iterator[Details]:
+        """Each other value of one detail. The details after it follow `prefer`."""
+        for value in self._values_after(details[:at]):
+            if value != details[at]:
+                yield from itertools.islice(self.completions(prefer, (*details[:at], value)), 1)
+
+    def _values_after(self, before: Details) -> Sequence[Any]:
+        if before not in self._values:
+            knob = self.subspace.details[len(before)]
+            self._values[before] = self.subspace.values(knob, self.point(before))
+        return self._values[before]
+
+    def point(self, details: Details) -> Point:
+        return {**self.knobs, **dict(zip(self.subspace.details, details, strict=False))}
+
+    def _evaluate(self, details: Details) -> float:
+        if details in self._costs:
+            return self._costs[details]
+        if self.subspace.scorer.spent:
+            return math.inf
+        tiling = self.subspace.family.build(self.point(details))
+        self._costs[details] = cost = self.subspace.scorer.cost(tiling)
+        if cost < self.cost:
+            self.details, self.tiling, self.cost = details, tiling, cost
+        return cost
 
 
 def list_structures(scorer: Scorer) -> list[Structure]:
     """Every structure that could hold a tiling, the lowest bound first."""
-    regions = [Region(family, scorer) for family in scorer.families if not family.closed]
-    count = sum(math.prod(map(len, region.axes.values())) for region in regions)
+    subspaces = [
+        Subspace(family, number, scorer)
+        for number, family in enumerate(scorer.families, 1)
+        if not family.closed
+    ]
+    count = sum(math.prod(map(len, subspace.axes.values())) for subspace in subspaces)
     if count > MAX_STRUCTURES:
         raise InputError(
             f"the search space of {scorer.op.name} has {count:,} structures and the limit is "
             f"{MAX_STRUCTURES:,}: make some of its knobs details"
         )
-    structures = [structure for region in regions for structure in _structures(region, scorer)]
-    return sorted(structures, key=lambda structure: structure.least_us)
+    structures = [structure for subspace in subspaces for structure in _structures(subspace, scorer)]
+    # The seed orders structures whose bounds tie, so that a search that stops early has seen all sorts.
+    random.Random(scorer.settings.seed).shuffle(structures)
+    return sorted(structures, key=lambda structure: structure.lower_bound)
 
 
-def _structures(region: Region, scorer: Scorer) -> Iterator[Structure]:
-    bound = region.family.least_us
-    for position in itertools.product(*(range(len(axis)) for axis in region.axes.values())):
-        knobs = region.fixed | {
-            name: axis[index] for (name, axis), index in zip(region.axes.items(), position, strict=True)
-        }
+def _structures(subspace: Subspace, scorer: Scorer) -> Iterator[Structure]:
+    bound = subspace.family.least_us
+    for values in itertools.product(*subspace.axes.values()):
+        knobs = subspace.fixed | dict(zip(subspace.axes, values, strict=True))
         least = sum(c.share * bound(knobs, c.problem, c.target) for c in scorer.cases) if bound else 0.0
         if least < math.inf:
-            yield Structure(region, position, knobs, least)
+            yield Structure(subspace, knobs, least)

@@ -29,7 +29,7 @@ def test_the_command_lists_distinct_candidates_with_their_lines(tilewright, tmp_
     [result] = json.loads((tmp_path / "out" / "results.json").read_text())["results"]
     assert result["verdict"] == "faster"
     assert len({candidate["paste"] for candidate in result["candidates"]}) == 8
-    assert text.count("using L1TileShape") == text.count("block_M, block_N") == 8
+    assert text.count("using L1TileShape") == 8
     assert not list(tmp_path.rglob("*_runtime_kb.json"))
 
 

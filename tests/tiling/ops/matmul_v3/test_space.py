@@ -10,7 +10,7 @@ from tiling.problem import Problem, Target
 from tiling.registry import get_op, resolve_tiling
 from tiling.search import Settings, plan, run_task
 from tiling.search.scoring import Case, Scorer
-from tiling.search.structures import Region, list_structures
+from tiling.search.structures import Structure, Subspace, list_structures
 from tiling.workloads import WorkloadOptions, read_measurements
 from tiling.workloads.workload import Shape, Workload
 
@@ -19,7 +19,13 @@ WARM = Target(get_chip("910B3"), "8.1", "warm")
 
 
 def scorer_of(problem, target):
-    return Scorer([Case(OP, problem, target, 1, OP.default(problem, target).tiling)], Settings())
+    return Scorer([Case(OP, problem, target)], Settings())
+
+
+def tilings_of(structure):
+    return (
+        structure.subspace.family.build(structure.point(details)) for details in structure.completions({})
+    )
 
 
 def tuned(problem, target):
@@ -62,10 +68,10 @@ def test_every_problem_has_legal_tilings_and_none_beats_its_lower_bound(problem,
     scorer = scorer_of(problem, target)
     structures = list_structures(scorer)
     for structure in [*structures[:4], *draw.sample(structures, min(8, len(structures)))]:
-        for point in islice(structure.region.points(structure.knobs), 0, 30, 10):
-            if scorer.admits(tiling := structure.region.family.build(point)):
-                assert scorer.cases[0].time_us(tiling) >= structure.least_us
-    assert any(structure.visit() for structure in structures)
+        for tiling in islice(tilings_of(structure), 0, 30, 10):
+            if scorer.admits(tiling):
+                assert scorer.cases[0].time_us(tiling) >= structure.lower_bound
+    assert any(scorer.admits(tiling) for structure in structures for tiling in tilings_of(structure))
 
 
 def test_the_space_holds_every_measured_winner(measured):
@@ -84,13 +90,11 @@ def test_the_space_holds_every_measured_winner(measured):
     for problem, target, winner in winners:
         scorer, held = scorer_of(problem, target), []
         for family in scorer.families:
-            region = Region(family, scorer)
-            knobs = {name: getattr(winner, name, None) for name in region.axes}
-            for pattern in region.axes.get("pattern", [None]):
-                if all(knobs[name] in axis for name, axis in region.axes.items() if name != "pattern"):
-                    held += [
-                        kind(family.build(point)) for point in region.points(knobs | {"pattern": pattern})
-                    ]
+            subspace = Subspace(family, 1, scorer)
+            knobs = {name: getattr(winner, name, None) for name in subspace.axes}
+            for pattern in subspace.axes.get("pattern", [None]):
+                if all(knobs[name] in axis for name, axis in subspace.axes.items() if name != "pattern"):
+                    held += map(kind, tilings_of(Structure(subspace, knobs | {"pattern": pattern}, 0)))
         assert kind(winner) in held, (problem, winner)
 
 
