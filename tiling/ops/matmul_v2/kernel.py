@@ -51,10 +51,11 @@ STATIC = HostCosts("launch_us", "handwritten_mmad_cycles", None)
 def launch(p: Partition, costs: HostCosts = DYNAMIC) -> Launch:
     t, problem, k_step = p.tiling, p.problem, k_unit(p.problem)
     cores = min(p.blocks, p.chip.cube_cores)
+    busy = whole_pieces(problem.batch, p.items) * p.a.cores * p.b.cores
     streamed = [cut.depth for cut in (p.a, p.b) if cut.residence is Residence.STREAMED] or [p.sizes.k]
     values = {
         "batch": problem.batch, "m": problem.m, "n": problem.n, "k": problem.k,
-        "usedCoreNum": cores, "blocks": p.blocks, "items": p.items,
+        "usedCoreNum": cores, "busy_blocks": busy, "items": p.items,
         "shifts": int(p.sizes.aligned), "rotates": int(p.rotates_k), "n_outermost": int(p.n_outermost),
         "deep": max(streamed) * k_step, "shallow": min(streamed) * k_step, "step": t.k_l0 * k_step,
         # Items that are multiplied at once are timed as so many more buffers.
@@ -223,7 +224,7 @@ class _BlockMatmul:
 @kernel
 def matmul_v2(s: Symbols, forms: TensorForms, unit_flag: bool, costs: HostCosts) -> None:
     matmul = _BlockMatmul(s, batch_tensors(s, forms), unit_flag, costs)
-    for block in loop(s.blocks, name="block", parallel=True):
+    for block in loop(s.busy_blocks, name="block", parallel=True):
         first = block // (matmul.a.cores * matmul.b.cores) * s.items
         for item in loop(first, minimum(first + s.items, s.batch), name="item"):
             matmul.run(block, item)

@@ -61,26 +61,30 @@ class _OnGemmKernel(OpType[GemmTunnerTiling]):
         return self._partition(tiling, problem, target).derived(as_default=as_default)
 
     def remarks(self, tiling: GemmTunnerTiling, problem: Problem, target: Target) -> list[str]:
-        partition = self._partition(tiling, problem, target)
-        found = [f"In L1, A is {partition.a.residence.label} and B is {partition.b.residence.label}."]
-        for name, padded in zip("AB", partition.padded, strict=True):
+        from tiling.ops.matmul_v2.tensors import TensorForms
+
+        forms, found = TensorForms.of(self._partition(tiling, problem, target)), []
+        for name, rewrite in (("A", forms.rewrite_a), ("B", forms.rewrite_b)):
             row = problem.operands[name].cols * problem.element_bytes
-            if padded:
-                found.append(
-                    f"The vector cores first copy {name}, to pad its rows to multiples of 512 bytes."
-                )
+            if rewrite == "converted":
+                found.append(f"The rows of {name} are too long to load, so it is first converted to NZ.")
+            elif rewrite == "padded":
+                found.append(f"{name} is first copied, to pad its rows to multiples of 512 bytes.")
             elif row > _SECTOR_BYTES and row % _SECTOR_BYTES and (name == "A" or problem.format_b == "ND"):
                 found.append(
-                    f"The rows of {name} are {row:,} bytes long, so most start off a {_SECTOR_BYTES}-byte "
+                    f"The rows of {name} are {row:,} bytes long, so many start off a {_SECTOR_BYTES}-byte "
                     "boundary and load slowly."
                 )
         return found
 
     def caveats(self, tiling: GemmTunnerTiling, problem: Problem, target: Target) -> list[str]:
-        found = []
-        if tiling != self.default(problem, target).tiling:
+        found, default = [], self.default(problem, target).tiling
+        partition = self._partition(tiling, problem, target)
+        if tiling != default:
             found.append(f"unvalidated: devices have timed only default tilings of {self.name}")
-        if any(self._partition(tiling, problem, target).padded):
+            if partition.rotates_k or self._partition(default, problem, target).rotates_k:
+                found.append("the last bits can differ from the default's, since K is summed in another order")
+        if any(partition.padded):
             found.append(
                 "less certain: the padding pass follows graph mode's rule, and has no device timings"
             )

@@ -31,10 +31,6 @@ class Residence(IntEnum):
     #: It is loaded in pieces along K, again for each tile.
     STREAMED = 2
 
-    @property
-    def label(self) -> str:
-        return ("resident", "in whole-K panels", "streamed")[self]
-
 
 class UnitSizes(NamedTuple):
     m: int
@@ -203,6 +199,8 @@ class Partition:
             "panels_n": self.b.panels,
             "loads_a": self.loads[0],
             "loads_b": self.loads[1],
+            "mode_a": self.a.residence.name.lower(),
+            "mode_b": self.b.residence.name.lower(),
         }
         if any(self.padded):
             derived["padded_tiling_id"] = self.kernel_id(as_default=as_default, padded=True)

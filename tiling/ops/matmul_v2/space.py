@@ -115,10 +115,11 @@ class TilingSpace:
         return [d for d in depths if max(d, of_b) % min(d, of_b) == 0 and self.a_bytes(point, d) <= room]
 
     def sum_buffers(self, point: Point) -> list[int]:
-        """A second buffer is of use only to a core with a second tile."""
+        """A second buffer hides a tile's write-out, but so does the unit flag, which needs just one."""
         down, across = self.tiles(point)
         several = down > point["m_dim"] or across > point["n_dim"]
-        return [2, 1] if several and self.room.sum_buffers(point["m_l0"], point["n_l0"]) == 2 else [1]
+        most = self.room.sum_buffers(point["m_l0"], point["n_l0"]) if several else 1
+        return [1] if most < 2 or (self.aligned and self.problem.format_b == "ND") else [2]
 
     def a_bytes(self, point: Point, depth: int) -> int:
         return self.buffers(self.tiles(point)[0], point["m_dim"], depth) * self.room.a_bytes(

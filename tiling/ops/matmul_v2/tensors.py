@@ -50,14 +50,14 @@ class TensorForms(NamedTuple):
         problem = partition.problem
         a, b = (
             "converted" if too_long else "padded" if padded else "none"
-            for too_long, padded in zip(converted_operands(problem), partition.padded, strict=True)
+            for too_long, padded in zip(_too_long(problem), partition.padded, strict=True)
         )
         bias = problem.bias_type if problem.bias else None
         layouts = problem.trans_a, problem.trans_b, problem.format_b
         return cls(problem.dtype, problem.output_type, bias, *layouts, a, b)  # type: ignore[arg-type]
 
 
-def converted_operands(problem: Problem) -> tuple[bool, bool]:
+def _too_long(problem: Problem) -> tuple[bool, bool]:
     a, b = problem.m if problem.trans_a else problem.k, problem.k if problem.trans_b else problem.n
     return a > _MAX_ROW, b > _MAX_ROW and problem.format_b == "ND"
 
