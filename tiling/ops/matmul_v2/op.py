@@ -83,7 +83,9 @@ class _OnGemmKernel(OpType[GemmTunnerTiling]):
         if tiling != default:
             found.append(f"unvalidated: devices have timed only default tilings of {self.name}")
             if partition.rotates_k or self._partition(default, problem, target).rotates_k:
-                found.append("the last bits can differ from the default's, since K is summed in another order")
+                found.append(
+                    "the last bits can differ from the default's, since K is summed in another order"
+                )
         if any(partition.padded):
             found.append(
                 "less certain: the padding pass follows graph mode's rule, and has no device timings"

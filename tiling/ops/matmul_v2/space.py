@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import fields
 
-from tiling.arithmetic import ceil_div
+from tiling.arithmetic import ceil_div, round_up
 from tiling.ops.common.gemm_tiler import UNIT, GemmTunnerTiling, core_share, gemm_record
 from tiling.ops.matmul_v2.completion import LINE_DEPTH, grids
 from tiling.ops.matmul_v2.kernel import DYNAMIC
@@ -32,7 +32,9 @@ _GRID_SLACK = 1.3
 
 def _sides(shares: Sequence[int], longest: int) -> list[int]:
     even = {ceil_div(share, ceil_div(share, side)) for share in shares for side in _LONGEST_SIDES}
-    sides = even | {side for side in _ROUND_SIDES if min(even) <= 2 * side and side <= 2 * max(even)}
+    sides = even | {
+        side for side in _ROUND_SIDES for share in shares if round_up(share, side) <= _GRID_SLACK * share
+    }
     return sorted(side for side in sides if side <= longest)
 
 

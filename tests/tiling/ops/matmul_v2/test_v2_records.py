@@ -166,7 +166,9 @@ def test_the_sample_bank_is_read_and_legal(reference_data):
     for record in map(json.loads, bank.read_text().splitlines()):
         key = V2.delivery.codec.parse(record["info_dict"])
         assert key.id == record["id"]
-        assert not V2.export_refusal(gemm_record(**record["knowledge"]), V2.delivery.codec.problem(key), TARGET)
+        assert not V2.export_refusal(
+            gemm_record(**record["knowledge"]), V2.delivery.codec.problem(key), TARGET
+        )
 
 
 @pytest.mark.parametrize(
