@@ -1,11 +1,14 @@
 """`tilewright bank check|diff|merge`: work on CANN's bank files."""
 
 import json
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from app.cli.database import Database
 from app.cli.options import AsJson, CacheOption, CannOption, ChipOption
 from tiling.problem import DEFAULT_CANN
 from tiling.wording import plural
@@ -13,6 +16,7 @@ from tiling.wording import plural
 if TYPE_CHECKING:
     from tiling.banks import Finding
     from tiling.deliver import BankCheck, Merge
+    from tiling.search.facts import Fact, Observation
 
 bank = typer.Typer(
     help="Check, compare and merge bank files; move them in and out of the registry.", no_args_is_help=True
@@ -92,27 +96,61 @@ def merge(
         typer.Option("--out", "-o", metavar="DIR|FILE.json", help="A folder for CANN's layout, or one file."),
     ],
     cann: CannOption = None,
+    chip: Annotated[str | None, typer.Option(help="The chip of banks whose file names do not say.")] = None,
+    db: Database = None,
     as_json: AsJson = False,
 ) -> None:
-    """Merge banks of one chip. In a conflict the legal record wins, then the one that simulates faster."""
-    from tiling.banks import bank_files, read_bank
+    """Merge banks of one chip. In a conflict the legal record wins, then the one that simulates faster.
+
+    A record that is illegal, or that a device has rejected, is left out, and the exit status is then 1.
+    """
+    from simulator.chips import load_chip
+    from tiling.banks import Bank, bank_files, read_bank
+    from tiling.banks.reading import parse_name
     from tiling.deliver import merge_banks, write_merge
     from tiling.workloads.cells import parse_cann
 
-    merged = merge_banks([read_bank(file) for file in bank_files(paths)], parse_cann(cann or DEFAULT_CANN))
+    merged = merge_banks(
+        [read_bank(file) for file in bank_files(paths)],
+        parse_cann(cann or DEFAULT_CANN),
+        chip=load_chip(chip) if chip else Bank(*parse_name(out.name), []).chip(),
+        stored=partial(_known_about, db),
+    )
     written = write_merge(merged, out)
     if as_json:
         files = [{"file": str(path), "records": records} for path, records in written.items()]
         conflicts = [conflict.model_dump() for conflict in merged.conflicts]
-        print(json.dumps({"files": files, "conflicts": conflicts, "notes": merged.notes}, indent=2))
+        left_out = [item.model_dump() for _, item in merged.left_out]
+        print(
+            json.dumps(
+                {"files": files, "conflicts": conflicts, "left_out": left_out, "notes": merged.notes},
+                indent=2,
+            )
+        )
     else:
         _print_merge(merged, written)
+    if merged.left_out:
+        raise typer.Exit(1)
+
+
+def _known_about(db: str | None, facts: Sequence["Fact"]) -> Sequence["Fact | Observation"]:
+    """A merge needs no registry, so it makes none."""
+    from app.store import open_store
+    from app.store.database import NoRegistryError
+
+    try:
+        with open_store(db, create=False) as store:
+            return store.known_about(facts)
+    except NoRegistryError:
+        return []
 
 
 def _print_merge(merged: "Merge", written: dict[Path, int]) -> None:
     for conflict in merged.conflicts:
         print(f"Conflict on {conflict.what}\n  kept {conflict.kept}: {conflict.reason}")
         print(f"  dropped {'; '.join(conflict.dropped)}")
+    for _, item in merged.left_out:
+        print(f"Left out {item.what}: {item.reason}")
     for path, records in written.items():
         print(f"Wrote {plural(records, 'record')} to {path}")
     for note in merged.notes:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.database import Database
+from app.cli.database import Database, Experimental
 from app.cli.options import AsJson, BaselineBank
 from tiling.errors import InputError
 
 if TYPE_CHECKING:
     from app.store import EntryFilter, Store
+    from tiling.deliver.gate import Gate
 
 _SKIPS_SHOWN = 20
 
@@ -65,10 +66,12 @@ def export(
     everything: Annotated[
         bool, typer.Option("--all", help="In JSON, every entry and not only the best.")
     ] = False,
+    experimental: Experimental = False,
     baseline_bank: BaselineBank = None,
     db: Database = None,
 ) -> None:
     """Write the registry's best tilings as CANN banks, or as plain JSON for any op type."""
+    from app.exchange.reviewing import gate_of
     from app.store import EntryFilter, open_store
     from simulator import load_chip
     from tiling.registry import canonical_name
@@ -84,14 +87,17 @@ def export(
         op=canonical_name(op) if op else None,
         cann=parse_cann(cann) if cann else None,
     )
-    with open_store(db, chips) as store:
+    with open_store(db, chips, create=False) as store:
+        gate = gate_of(store, experimental=experimental)
         if form is Format.CANN and out:
-            _write_banks(store, wanted, out, baseline_bank)
+            _write_banks(store, gate, wanted, out, baseline_bank)
         else:
-            _write_json(store, wanted, out, everything)
+            _write_json(store, gate, wanted, out, everything)
 
 
-def _write_banks(store: "Store", wanted: "EntryFilter", out: Path, baseline_bank: Path | None) -> None:
+def _write_banks(
+    store: "Store", gate: "Gate", wanted: "EntryFilter", out: Path, baseline_bank: Path | None
+) -> None:
     from app.exchange.exporting import bank_export
     from tiling.banks import read_baseline
     from tiling.deliver import export_summary, write_export
@@ -100,16 +106,18 @@ def _write_banks(store: "Store", wanted: "EntryFilter", out: Path, baseline_bank
         raise InputError("the registry has no entries for that: run `tune` or `bank import`, or check --db")
     chips = [store.chip(wanted.chip)] if wanted.chip else store.chips()
     planned = bank_export(
-        store, wanted, baseline=read_baseline(baseline_bank, chips) if baseline_bank else None
+        store, wanted, gate=gate, baseline=read_baseline(baseline_bank, chips) if baseline_bank else None
     )
     print(export_summary(planned, write_export(planned, out), out).lstrip())
 
 
-def _write_json(store: "Store", wanted: "EntryFilter", out: Path | None, everything: bool) -> None:
+def _write_json(
+    store: "Store", gate: "Gate", wanted: "EntryFilter", out: Path | None, everything: bool
+) -> None:
     from app.exchange.exporting import json_export
     from tiling.files import write_atomically
 
-    listed = json_export(store, wanted, everything=everything)
+    listed = json_export(store, wanted, everything=everything, gate=gate)
     text = listed.model_dump_json(indent=1) + "\n"
     if out is None:
         sys.stdout.write(text)
@@ -118,5 +126,9 @@ def _write_json(store: "Store", wanted: "EntryFilter", out: Path | None, everyth
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, text)
         print(f"Wrote {len(listed.tilings):,} tilings to {path}")
+    if listed.left_out:
+        print(
+            f"{len(listed.left_out):,} more are listed under left_out, each with its reason.", file=sys.stderr
+        )
     if not everything and (stale := store.count(wanted.model_copy(update={"stale": True}))):
         print(f"{stale:,} stale entries were not considered; --all includes them.", file=sys.stderr)

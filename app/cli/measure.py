@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.database import Database
+from app.cli.database import Database, Experimental
 from app.cli.options import AsJson, BaselineBank, ChipOption, TargetOptions, option_groups
 from tiling.errors import InputError
 from tiling.search.settings import DEFAULT_MARGIN
@@ -70,11 +70,13 @@ def import_(
     margin: Annotated[
         float, typer.Option(min=0, max=10, help="The least gain to export; 0.05 is 5%.")
     ] = DEFAULT_MARGIN,
+    experimental: Experimental = False,
     baseline_bank: BaselineBank = None,
     db: Database = None,
     as_json: AsJson = False,
 ) -> None:
     """Store measured times. They outrank simulated ones, and what measured badly is never exported."""
+    from app.exchange.reviewing import gate_of, review_report
     from app.store import Measured, open_store
     from tiling.banks import read_baseline
     from tiling.deliver.outputs import write_outputs
@@ -88,17 +90,19 @@ def import_(
     summary = (
         "To update a bank, add --out with the folder that `tune` wrote, or run `tilewright bank export`."
     )
-    with open_store(db) as store:
+    with open_store(db, chips) as store:
         added = store.add_measurements(
             Measured(
                 op=run.shape.op, chip=run.shape.target.chip.name, cann=run.shape.target.cann,
                 cache=run.shape.target.cache, problem=run.shape.problem, tiling=run.tiling,
                 is_default=run.is_default, time_us=run.time_us, outcome=run.outcome, source=run.source,
+                checked=run.checked,
             )
             for run in runs
         )  # fmt: skip
         if out and report:
-            report.results = store.apply_measurements(report.results, margin)
+            report.margin = margin
+            report = review_report(store, report, gate_of(store, experimental=experimental))
             summary = write_outputs(report, out if out.is_dir() else out.parent, chips, baseline)
     if as_json:
         results = [result.model_dump(mode="json") for result in report.results] if report else []

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.database import Database
+from app.cli.database import Database, Experimental
 from app.cli.options import AsJson, BaselineBank, ProblemOptions, Workloads, option_groups
 from app.cli.report_files import ReportFiles
 from app.cli.search_options import SearchOptions
 
 if TYPE_CHECKING:
+    from simulator.chips import Chip
     from tiling.search import Plan
     from tiling.search.report import TuneReport
     from tiling.search.results import TuneResult
@@ -42,6 +43,7 @@ def tune(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write results.json and the bank under this folder.")
     ] = None,
+    experimental: Experimental = False,
     baseline_bank: BaselineBank = None,
     as_json: AsJson = False,
 ) -> None:
@@ -55,11 +57,12 @@ def tune(
     options, workload = problem.resolve(), problem.read(workloads)
     chips = list(dict.fromkeys(shape.target.chip for shape in workload.shapes))
     baseline = read_baseline(baseline_bank, chips) if baseline_bank else None
-    planned = plan(workload, search.settings(options.op), baseline)
+    settings = search.settings(options.op).model_copy(update={"experimental": experimental})
+    planned = plan(workload, settings, baseline)
     if out:
         prepare_folder(out)
     files.prepare(workloads)
-    report, complete = _search(planned, run)
+    report, complete = _search(planned, run, chips)
     if complete:
         # Ctrl-C here gives up only the pointers.
         with suppress(KeyboardInterrupt):
@@ -76,16 +79,17 @@ def tune(
         print(f"Wrote {path}", file=sys.stderr if as_json else sys.stdout)
     if not complete:
         raise typer.Exit(_INTERRUPTED)
-    if all(result.verdict == "unsupported" for result in report.results):
+    if all(result.verdict == "unsupported" and not result.measured_us for result in report.results):
         raise typer.Exit(1)
 
 
-def _search(planned: "Plan", run: RunOptions) -> tuple["TuneReport", bool]:
+def _search(planned: "Plan", run: RunOptions, chips: list["Chip"]) -> tuple["TuneReport", bool]:
     """The report, and whether it is complete. Ctrl-C ends the search and keeps the finished shapes."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
     from app.cli.engine import prepare_engine
+    from app.exchange.reviewing import remember_calls, review_report
     from app.jobs.local import run_tasks
     from app.jobs.workers import usable_cores
     from app.store import open_store
@@ -97,7 +101,7 @@ def _search(planned: "Plan", run: RunOptions) -> tuple["TuneReport", bool]:
     bar = Progress(
         *columns, console=console, auto_refresh=False, transient=True, disable=not console.is_terminal
     )
-    with open_store(run.db) as store:
+    with open_store(run.db, chips) as store:
         try:
             prepare_engine()
             with bar:
@@ -111,15 +115,15 @@ def _search(planned: "Plan", run: RunOptions) -> tuple["TuneReport", bool]:
         except KeyboardInterrupt:
             pass
         report = planned.report(finished)
-        store.add_doubts(report.results)
-    if unfinished := len(planned.places) - len(report.results):
-        message = (
-            f"Interrupted with {unfinished} of {len(planned.places)} shapes to go; run it again to resume. "
-            "The totals leave them out."
+        remember_calls(store, report.results)
+        report = review_report(store, report)
+    if report.missing:
+        report.notes.append(
+            f"Interrupted with {len(report.missing)} of {len(planned.places)} shapes to go; "
+            "run it again to resume."
         )
-        report.notes.append(message)
-    return report, not unfinished
+    return report, not report.missing
 
 
 def _exportable(result: "TuneResult") -> bool:
-    return result.verdict == "faster" and result.reach != "no" and not (result.best and result.best.paste)
+    return result.delivery == "bank" and result.clearance is not None and not result.withheld

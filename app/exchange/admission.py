@@ -6,10 +6,10 @@ from pydantic import ValidationError
 
 from app.store import Store
 from app.store.entries import Fact
-from tiling.banks.records import codec_of
+from tiling.banks.records import codec_of, tunable
 from tiling.errors import InputError
 from tiling.problem import DEFAULT_CANN, Problem, Target
-from tiling.registry import canonical_name, create_tiling, resolve_tiling, tunable_ops
+from tiling.registry import canonical_name, create_tiling, resolve_tiling
 from tiling.registry.fields import to_json
 from tiling.search import Settings
 
@@ -24,7 +24,7 @@ def admitted(fact: Fact, store: Store) -> Fact:
         changes["bank_key"], served = key.to_json(), codec.problem(key)
     if fact.settings is not None:
         changes["settings"] = _settings(fact.settings)
-    op = next((op for op in tunable_ops() if op.name == name), None)
+    op = tunable(name)
     # A record acts on what its key says, whichever problem it is listed under.
     if op is None or served is None or (fact.bank_key and op.cannot_run(served, target)):
         return fact.model_copy(update=changes | {"tiling": to_json(create_tiling(name, fact.tiling))})
@@ -60,4 +60,4 @@ def _provenance(fact: Fact) -> dict[str, Any]:
         return conditions | {"outcome": outcome, "verdict": None}
     # A simulated time of unknown make could never go stale, so it counts as imported.
     traceable = fact.simulator_version and fact.chip_fingerprint and fact.verdict and fact.time_us
-    return {"origin": fact.origin if traceable else "imported", "outcome": None}
+    return {"origin": fact.origin if traceable else "imported", "outcome": None, "checked": False}

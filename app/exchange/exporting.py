@@ -1,126 +1,135 @@
-"""The registry's best entries, as CANN banks or as plain JSON."""
+"""The registry's best entries, as CANN banks or as plain JSON. The gate decides which go out."""
 
-import operator
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+import dataclasses
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from pydantic import BaseModel, TypeAdapter
 
 from app.exchange.formats import TilingList
+from app.exchange.reviewing import gate_of
 from app.store import Entry, EntryFilter, Store
+from app.store.database import batches
 from app.store.entries import Fact
-from app.store.ranking import baseline_us, current, ranked, with_measurements
-from tiling.banks import Bank, Record
+from app.store.rulings import RulingCache
+from tiling.banks import Bank
 from tiling.banks.records import codec_of
-from tiling.deliver import Export, plan_export
-from tiling.problem import DEFAULT_CANN, CannRelease
-from tiling.registry import tunable_ops
-from tiling.search.results import Candidate, TuneResult
-from tiling.search.settings import DEFAULT_MARGIN
+from tiling.deliver import Export
+from tiling.deliver.choosing import Choice
+from tiling.deliver.export import Ruling, add_bank, rule_on_stored
+from tiling.deliver.gate import Gate
+from tiling.search.evidence import Evidence, Subject, gather
+from tiling.search.facts import made_with
+from tiling.search.fingerprint import rules_fingerprint
 from tiling.workloads.workload import Skipped
 
-_STALE = (
-    "it was simulated with another simulator version or chip file: tune it again, or name that file as --chip"
-)
-_NO_BASELINE = "it was measured, but its default was not, so no gain is shown"
+#: After so many new entries at once, they are judged straight away, so that the next download need not wait.
+_BULK = 100
 
 
-def json_export(store: Store, wanted: EntryFilter, *, everything: bool = False) -> TilingList:
-    """The best current entry of each problem, or every entry in the order that they were added."""
-    tunable = {op.name for op in tunable_ops()}
-    chosen: list[Entry] = []
-    for entries in _by_problem(store, wanted):
-        if everything:
-            chosen += entries
-        elif entries[0].op not in tunable:
-            chosen += _newest_of_each_key(entries)
-        elif best := next((entry for entry in _ranked(entries, wanted.cann) if not entry.stale), None):
-            if best.origin == "measured" and not best.is_default:
-                best.default_time_us = baseline_us(best, entries)
-            chosen.append(best)
-    if everything:
-        chosen.sort(key=lambda entry: entry.id)
-    return TilingList(tilings=[Fact(**entry.model_dump(include=set(Fact.model_fields))) for entry in chosen])
+class _Decided(BaseModel):
+    """Both exports of one key."""
+
+    ruling: Ruling
+    #: The entries of the plain JSON export by id, each with the default's time.
+    listed: dict[int, float | None] = {}
+
+
+_KEYS = TypeAdapter(list[_Decided])
 
 
 def bank_export(
-    store: Store,
-    wanted: EntryFilter,
-    *,
-    baseline: Bank | None = None,
-    run: Callable[..., Export] = operator.call,
+    store: Store, wanted: EntryFilter, *, baseline: Bank | None = None, gate: Gate | None = None
 ) -> Export:
-    """The gains that are safe to deploy. Judging a shared key may simulate, which it does through `run`."""
-    tunable = {op.name for op in tunable_ops()}
-    results, carried, refused = [], [], []
-    for entries in _by_problem(store, wanted):
-        if entries[0].op not in tunable:
-            carried += _newest_of_each_key(entries)
-            continue
-        results.append(result := _result(entries, wanted.cann))
-        if result.verdict != "faster" and (reason := _missed_gain(entries, wanted.cann)):
-            refused.append(Skipped(what=f"{result.chip} {result.problem}", reason=reason))
-    export = run(partial(plan_export, chips=store.chips(), baseline=baseline), results)
-    export.refused += refused
-    export.banks += _carried_banks(carried, store)
+    """The gains that are safe to deploy, for the filter's chip, op type and release."""
+    export = Export(baseline=baseline)
+    for chip, op in _holdings(store, wanted):
+        if codec_of(op):
+            keys = _decisions(store, chip, op, _for_release(store, wanted, gate))
+            add_bank(export, op, store.chip(chip), (key.ruling for key in keys))
+        elif store.count_records(chip, op):
+            reason = "the op type that reads their keys is not installed: load its plugin"
+            export.refused.append(Skipped(what=f"the {op} records for {chip}", reason=reason))
     return export
 
 
-def _by_problem(store: Store, wanted: EntryFilter) -> Iterator[list[Entry]]:
-    # The release only limits the choice: a tiling that went wrong on any release is barred on all.
-    return store.by_problem(wanted.model_copy(update={"cann": None}))
+def json_export(
+    store: Store, wanted: EntryFilter, *, everything: bool = False, gate: Gate | None = None
+) -> TilingList:
+    """The best current entry of each problem that passes the gate.
+
+    `everything` is a copy of the registry: each entry and observation, in the order that they were added.
+    """
+    if everything:
+        every_release = wanted.model_copy(update={"cann": None})
+        entries = store.page(every_release, None)[0]
+        return TilingList(
+            tilings=list(map(_fact, reversed(entries))), observations=store.observations(wanted)
+        )
+    listed = TilingList(tilings=[])
+    for chip, op in _holdings(store, wanted):
+        keys = _decisions(store, chip, op, _for_release(store, wanted, gate))
+        default_us = {entry: time for key in keys for entry, time in key.listed.items()}
+        listed.tilings += [
+            _fact(entry, default_time_us=default_us[entry.id]) for entry in store.entries(default_us)
+        ]
+        listed.left_out += [item for key in keys for item in key.ruling.refused]
+    return listed
 
 
-def _ranked(entries: Sequence[Entry], cann: CannRelease | None) -> list[Entry]:
-    best_first = ranked(entries, cann or DEFAULT_CANN, "cold")
-    return [entry for entry in best_first if cann is None or entry.cann in (cann, None)]
+def judge_ahead(store: Store, added: Iterable[Fact], gate: Gate | None = None) -> None:
+    """Rule on a large addition now, for the usual options."""
+    counts = Counter((fact.chip, fact.op) for fact in added)
+    for (chip, op), count in counts.items():
+        if count >= _BULK:
+            _rulings(store, chip, op, gate or gate_of(store))
 
 
-def _result(entries: Sequence[Entry], cann: CannRelease | None) -> TuneResult:
-    """One problem's entries as a tuning result, so that `tune` and the registry export by the same rules."""
-    usable = [entry for entry in _ranked(entries, cann) if not entry.stale]
-    found = next((entry for entry in usable if entry.origin != "measured"), None)
-    entry = found or next(iter(usable), entries[-1])
-    gains = found is not None and not found.is_default
-    doubted = any(entry.verdict == "uncertain" and not entry.stale for entry in current(entries))
-    default = Candidate(tiling={}, time_us=entry.default_time_us or 0)
-    best = (
-        Candidate(tiling=entry.tiling, time_us=entry.time_us or 0, origin=entry.origin) if gains else default
-    )
-    result = TuneResult(
-        op=entry.op,
-        chip=entry.chip,
-        cann=cann or entry.cann or DEFAULT_CANN,
-        cache=entry.cache or "cold",
-        problem=entry.problem,
-        verdict="faster" if gains else "uncertain" if doubted else "keep_default",
-        reason="",
-        reach="no" if entry.ran_as not in (None, entry.op) else "unknown",
-        ran_as=entry.ran_as,
-        speedup=default.time_us / best.time_us if best.time_us else None,
-        default=default,
-        best=best,
-    )
-    return with_measurements(result, entries, DEFAULT_MARGIN)
+def _holdings(store: Store, wanted: EntryFilter) -> list[tuple[str, str]]:
+    return [(c, op) for c, op, _ in store.contents() if wanted.chip in (None, c) and wanted.op in (None, op)]
 
 
-def _missed_gain(entries: Sequence[Entry], cann: CannRelease | None) -> str | None:
-    best = next(iter(_ranked(entries, cann)), None)
-    if best is None or best.is_default:
-        return None
-    if best.origin == "measured" and baseline_us(best, entries) is None:
-        return _NO_BASELINE
-    return _STALE if best.stale else None
+def _for_release(store: Store, wanted: EntryFilter, gate: Gate | None) -> Gate:
+    return dataclasses.replace(gate or gate_of(store), cann=wanted.cann)
 
 
-def _newest_of_each_key(entries: Sequence[Entry]) -> list[Entry]:
-    return list({repr(entry.bank_key): entry for entry in entries}.values())
+def _fact(entry: Entry, **changes: object) -> Fact:
+    return Fact.model_construct(**{name: getattr(entry, name) for name in _FACT_FIELDS} | changes)
 
 
-def _carried_banks(entries: Sequence[Entry], store: Store) -> list[Bank]:
-    """The records of op types that cannot be tuned go out as they came in."""
-    banks: dict[tuple[str, str], Bank] = {}
-    for entry in entries:
-        if entry.bank_key and (codec := codec_of(entry.op)):
-            chip = store.chip(entry.chip)
-            bank = banks.setdefault((entry.chip, entry.op), Bank(chip.soc, chip.cube_cores, entry.op, []))
-            bank.records.append(Record.build(entry.op, codec.parse(entry.bank_key), entry.tiling))
-    return list(banks.values())
+def _decisions(store: Store, chip: str, op: str, gate: Gate) -> list[_Decided]:
+    rulings = _rulings(store, chip, op, gate)
+    return [key for key_id in sorted(rulings) for key in _KEYS.validate_json(rulings[key_id])]
+
+
+def _rulings(store: Store, chip: str, op: str, gate: Gate) -> dict[int, str]:
+    """By key id, as JSON. Only the keys with new evidence are judged."""
+    rules = " ".join([*made_with(op, gate.chip(chip)), rules_fingerprint()])
+    cache = RulingCache(store.engine, chip, op, f"{gate.cann} {gate.experimental} {gate.margin}", rules)
+    rulings, open_keys = cache.read()
+    for keys in batches(open_keys):
+        decided = {
+            key: (
+                len(known),
+                _KEYS.dump_json(
+                    list(_decide(gather(known, gate.chip), gate)), exclude_defaults=True
+                ).decode(),
+            )
+            for key, known in store.known_by_key(chip, op, keys).items()
+        }
+        cache.write(decided)
+        rulings |= {key: text for key, (_, text) in decided.items()}
+    return rulings
+
+
+def _decide(gathered: dict[Subject, Evidence[Entry]], gate: Gate) -> Iterator[_Decided]:
+    for evidence in gathered.values():
+        choice = Choice(gate, evidence)
+        listed = {
+            entry.id: evidence.default_us(entry) if entry in evidence.runs else entry.default_time_us
+            for entry in choice.listed()
+        }
+        yield _Decided(ruling=rule_on_stored(choice), listed=listed)
+
+
+_FACT_FIELDS = tuple(Fact.model_fields)

@@ -11,23 +11,24 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from app.exchange.admission import admitted, describe_faults
+from app.exchange.exporting import judge_ahead
 from app.store import Store
-from app.store.entries import Fact, fact_of
 from simulator.errors import LimitError, TilewrightError
 from tiling.banks import Bank, Record, bank_files, parse_bank
 from tiling.banks.bank import NAME_FORM
 from tiling.banks.reading import MAX_BANK_BYTES
-from tiling.banks.records import codec_of
 from tiling.deliver.outputs import RESULTS_FILE
 from tiling.errors import InputError
-from tiling.registry.fields import to_json
+from tiling.registry import canonical_name
+from tiling.search.facts import Fact, Observation, fact_of, fact_of_record, rejections_of
 from tiling.search.results import TuneResult
+from tiling.search.verdict import observations_of
 from tiling.workloads.workload import Skipped
 
 _FORMAT_VERSION = 1
 
 #: Where an item is in its file, and how to read it.
-_Item = tuple[str, Callable[[], Fact | None]]
+_Item = tuple[str, Callable[[], Fact | Observation | TuneResult | None]]
 
 
 class Imported(BaseModel):
@@ -38,18 +39,35 @@ class Imported(BaseModel):
 
 def import_files(paths: Sequence[Path], store: Store, chip: str | None = None) -> Imported:
     """A bad item is skipped and the rest go on. If a whole file is unusable, nothing is stored."""
-    facts, skipped = [], []
+    facts: list[Fact] = []
+    calls: list[Observation] = []
+    results: list[TuneResult] = []
+    skipped = []
     for file in _files(paths):
         for where, read in _items(file, store, chip):
             try:
-                if fact := read():
-                    facts.append(
-                        admitted(fact.model_copy(update={"source": fact.source or file.name}), store)
-                    )
+                item = read()
+                if item is None:
+                    continue
+                item = item.model_copy(
+                    update={"op": canonical_name(item.op), "chip": store.chip(item.chip).name}
+                )
+                if isinstance(item, Observation):
+                    calls.append(item)
+                    continue
+                facts += [
+                    admitted(fact.model_copy(update={"source": fact.source or file.name}), store)
+                    for fact in _facts(item)
+                ]
+                if isinstance(item, TuneResult):
+                    results.append(item)
             except (TilewrightError, ValidationError) as error:
                 reason = describe_faults(error) if isinstance(error, ValidationError) else str(error)
                 skipped.append(Skipped(what=f"{file.name}, {where}", reason=reason, bad_input=True))
+    # What speaks against a tiling goes in first, so that no export in between can miss it.
+    store.add_observations([*calls, *observations_of(results, store.chip)])
     added = store.add(facts)
+    judge_ahead(store, facts)
     return Imported(added=added, already_known=len(facts) - added, skipped=skipped)
 
 
@@ -83,12 +101,19 @@ def _members(document: dict[str, Any], file: Path) -> Iterator[_Item]:
         raise InputError(
             f"{file} is not a CANN bank, a results.json or the output of `bank export --format json`"
         )
-    read: Callable[[Any], Fact | None] = _from_result if name == "results" else Fact.model_validate
-    return ((f"{name}[{index}]", partial(read, item)) for index, item in enumerate(document[name]))
+    readers: dict[str, Any] = {name: TuneResult if name == "results" else Fact, "observations": Observation}
+    return (
+        (f"{member}[{index}]", partial(model.model_validate, item))
+        for member, model in readers.items()
+        if isinstance(document.get(member), list)
+        for index, item in enumerate(document[member])
+    )
 
 
-def _from_result(item: Any) -> Fact | None:
-    return fact_of(TuneResult.model_validate(item))
+def _facts(item: Fact | TuneResult) -> list[Fact]:
+    if isinstance(item, Fact):
+        return [item]
+    return [*rejections_of(item), *filter(None, [fact_of(item)])]
 
 
 def _records(bank: Bank, store: Store, chip_name: str | None) -> Iterator[_Item]:
@@ -103,20 +128,16 @@ def _records(bank: Bank, store: Store, chip_name: str | None) -> Iterator[_Item]
 
 
 def _from_record(record: Record, bank: Bank, store: Store, chip_name: str | None) -> Fact:
-    chip, key = store.chip(bank.soc or chip_name or ""), record.key
+    chip = store.chip(bank.soc or chip_name or "")
     if bank.soc and not bank.is_for(chip):
         raise InputError(f"the bank is for {bank.cores} cores, and {chip.name} has {chip.cube_cores}")
     if chip_name and store.chip(chip_name).name != chip.name:
         raise InputError(f"the bank is for {chip.name}, not {chip_name}")
-    codec = codec_of(record.op)
-    if key is None or codec is None:
+    if record.key is None:
         raise InputError(f"op type {record.op[:40]!r} is not registered with a bank")
-    problem = codec.filed_under(key)
-    if problem is None:
-        raise InputError(f"{record}: its key matches no problem that Tilewright models")
-    return Fact(
-        op=record.op, chip=chip.name, problem=problem, tiling=to_json(record.tiling()), bank_key=key.to_json()
-    )
+    if fact := fact_of_record(record, chip):
+        return fact
+    raise InputError(f"{record}: its key matches no problem that Tilewright models")
 
 
 def _refuse(reason: str) -> None:

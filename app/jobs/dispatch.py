@@ -77,7 +77,7 @@ class Dispatcher:
 
 def succeeded(task: Task, results: list[TuneResult], store: Store) -> Finished:
     store.add_search(task, results)
-    return Finished(task, store.apply_measurements(results, task.settings.margin))
+    return Finished(task, results)
 
 
 def failed(task: Task, cause: str) -> Finished:
@@ -86,8 +86,5 @@ def failed(task: Task, cause: str) -> Finished:
 
 
 def already_known(tasks: Collection[Task], store: Store) -> dict[str, list[TuneResult]]:
-    """The results of the tasks that the registry holds, by key. The tasks share their settings."""
-    known = store.searches(task.key for task in tasks)
-    margin = next((task.settings.margin for task in tasks), 0.0)
-    judged = iter(store.apply_measurements([result for found in known.values() for result in found], margin))
-    return {key: [next(judged) for _ in found] for key, found in known.items()}
+    """The results of the tasks that the registry holds, by key."""
+    return store.searches(task.key for task in tasks)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from sqlalchemy.exc import OperationalError
 
+from app.exchange.reviewing import remember_calls, review_report
 from app.jobs.collector import collect_again, uncollected
 from app.jobs.dispatch import Dispatcher, Finished
 from app.jobs.job import ActiveJob
@@ -15,6 +16,7 @@ from app.jobs.workers import BusyError, Workers
 from app.store import Store
 from app.store.jobs import RESUMABLE, JobRecords, Status
 from simulator.errors import TilewrightError
+from tiling.deliver.gate import Gate
 from tiling.search.report import TuneReport
 from tiling.workloads.workload import Workload
 
@@ -102,9 +104,11 @@ class Runner:
                 self._jobs[job_id] = job
         self._dispatcher.wake()
 
-    def report(self, job_id: str) -> TuneReport:
+    def report(self, job_id: str, gate: Gate | None = None) -> TuneReport:
+        """It passes the gate each time, since a device may have spoken after the job ended."""
         job = self._jobs.get(job_id)
-        return job.report() if job else self.records.report(job_id) or TuneReport(results=[])
+        report = job.report() if job else self.records.report(job_id) or TuneReport(results=[])
+        return review_report(self._store, report, gate)
 
     def _run(self, ready: Callable[[float], bool]) -> None:
         logged = None
@@ -165,7 +169,7 @@ class Runner:
             self._end(job, "failed" if job.error() else "done", job.advised.result())
 
     def _end(self, job: ActiveJob, status: Status, report: TuneReport) -> None:
-        self._store.add_doubts(report.results)
+        remember_calls(self._store, report.results)
         self.records.end(job.id, status, report, len(job.finished), job.error())
         del self._jobs[job.id]
         if not self._jobs:

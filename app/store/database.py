@@ -1,8 +1,9 @@
 """Connecting to the database, and bringing it to this release's format."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import platformdirs
 import sqlalchemy as sa
@@ -14,17 +15,31 @@ from simulator.errors import TilewrightError
 REVISIONS = ("0001", "0002")
 MIGRATIONS = Path(__file__).with_name("migrations")
 
+T = TypeVar("T")
+
+BATCH = 1000
 _MIGRATION_LOCK = 0x74696C65
 _BUSY_SECONDS = 60
+_ALWAYS_THERE = {"alembic_version", "entries", "searches"}
 
 
 class StoreError(TilewrightError):
     """The registry's database cannot be used."""
 
 
-def connect(location: str | None) -> sa.Engine:
+class NoRegistryError(StoreError):
+    """The database does not exist, and the command has no reason to make one."""
+
+
+def connect(location: str | None, *, create: bool = True) -> sa.Engine:
     """An engine on a database of this release's format, which is created or upgraded as needed."""
-    engine = _engine(_url(location))
+    url = _url(location)
+    if not create and url.drivername == "sqlite" and not Path(url.database or "").is_file():
+        raise NoRegistryError(
+            f"the registry has no entries, since {url.database} does not exist: "
+            "run `tune` or `bank import`, or check --db"
+        )
+    engine = _engine(url)
     try:
         with engine.connect() as connection:
             if _revision(connection) != REVISIONS[-1]:
@@ -61,6 +76,12 @@ def insert_new(connection: sa.Connection, table: sa.Table, rows: Sequence[Mappin
     return connection.execute(statement, rows, execution_options={"preserve_rowcount": True}).rowcount
 
 
+def batches(items: Iterable[T]) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while batch := list(itertools.islice(remaining, BATCH)):
+        yield batch
+
+
 def _url(location: str | None) -> sa.URL:
     location = location or str(platformdirs.user_data_path("tilewright") / "registry.db")
     if "://" not in location:
@@ -93,7 +114,13 @@ def _engine(url: sa.URL) -> sa.Engine:
 
 
 def _revision(connection: sa.Connection) -> str | None:
-    if not sa.inspect(connection).has_table("alembic_version"):
+    tables = set(sa.inspect(connection).get_table_names())
+    if connection.dialect.name == "sqlite" and tables and not tables >= _ALWAYS_THERE:
+        raise StoreError(
+            f"it belongs to another program (its tables are {', '.join(sorted(tables)[:5]):.200}). "
+            "It is untouched: name a new file or a Tilewright registry with --db"
+        )
+    if "alembic_version" not in tables:
         return None
     revision: str | None = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
     if revision is not None and revision not in REVISIONS:

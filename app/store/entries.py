@@ -6,44 +6,18 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, get_args
+from typing import Any, get_args
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from simulator.timing import CacheState
-from tiling.banks.records import codec_of, shared_key
+from tiling.banks.records import codec_of, shared_key, tunable
 from tiling.problem import PLAIN_MEMBERS, CannRelease, DType, Problem
 from tiling.registry.delivery import BankKey
-from tiling.search.results import Origin, Outcome, TuneResult, Verdict
+from tiling.search.facts import Fact, Label, Time
+from tiling.search.results import Outcome
 
-Time = Annotated[float, Field(gt=0, le=1e15, allow_inf_nan=False)]
-#: PostgreSQL cannot hold a NUL in text.
-Label = Annotated[str, Field(max_length=500, pattern=r"^[^\x00]*$")]
-
-
-class Fact(BaseModel):
-    """A tiling with its provenance, as the plain JSON export lists it."""
-
-    op: Label
-    chip: Label
-    problem: Problem
-    tiling: dict[str, Any]
-    time_us: Time | None = Field(
-        None, description="Measured on a device if the origin is `measured`, else simulated. A bank has none."
-    )
-    origin: Origin = "imported"
-    cann: CannRelease | None = None
-    cache: CacheState | None = None
-    is_default: bool = False
-    verdict: Verdict | None = Field(None, description="What the search concluded.")
-    default_time_us: Time | None = Field(None, description="The default tiling's time, of the same kind.")
-    ran_as: Label | None = Field(None, description="The op type that a profile shows running the call.")
-    outcome: Outcome | None = Field(None, description="What happened on the device.")
-    simulator_version: Label | None = None
-    chip_fingerprint: Label | None = Field(None, description="A hash of every number in the chip file.")
-    settings: dict[str, Any] | None = Field(None, description="The search's settings, with its seed.")
-    source: Label = Field("", description="The file or device that it came from.")
-    bank_key: dict[str, Any] | None = Field(None, description="The key of the bank record that it came from.")
+__all__ = ["Entry", "Fact", "Label", "Measured", "Time"]
 
 
 class Entry(Fact):
@@ -53,6 +27,10 @@ class Entry(Fact):
     created_at: datetime
     stale: bool = Field(description="Simulated with another simulator version or chip file than today's.")
     search: str | None = Field(None, description="The key of the search that found it.")
+    covers: str | None = Field(None, description="For an imported record: the sizes and types under its key.")
+    speedup: float | None = Field(None, description="`default_time_us` over `time_us`.")
+    barred: str | None = Field(None, description="What a device showed against this tiling, under its key.")
+    withheld: str | None = Field(None, description="Why it is not served or exported, barred or not.")
 
 
 @dataclass(frozen=True)
@@ -69,26 +47,8 @@ class Measured:
     time_us: float | None
     outcome: Outcome = "ok"
     source: str = ""
-
-
-def fact_of(result: TuneResult, settings: dict[str, Any] | None = None) -> Fact | None:
-    """The tiling that a result recommends, or holds for a trial. An unsupported result has none."""
-    if result.best is None or result.default is None:
-        return None
-    chosen = result.default if result.verdict == "keep_default" else result.best
-    return Fact(
-        **result.model_dump(include={"op", "chip", "cann", "cache", "simulator_version", "chip_fingerprint"}),
-        problem=result.problem,
-        tiling=chosen.tiling,
-        time_us=chosen.time_us,
-        origin=chosen.origin,
-        is_default=chosen.tiling == result.default.tiling,
-        verdict=result.verdict,
-        ran_as=result.ran_as,
-        default_time_us=result.default.time_us,
-        outcome="ok" if chosen.origin == "measured" else None,
-        settings=settings,
-    )
+    #: The run compared the tiling's numbers too. A time from a profile is not checked.
+    checked: bool = False
 
 
 def subject(op: str, chip: str, problem: Problem) -> str:
@@ -117,12 +77,22 @@ def key_id(key: BankKey | Problem) -> int:
 
 def to_row(fact: Fact, search: str | None, now: datetime) -> dict[str, Any]:
     row = fact.model_dump(include=_FACT_FIELDS)
+    op = tunable(fact.op)
+    # Released digests know of no check, and only an experimental delivery needs one.
+    if not (op and op.delivery.experimental):
+        row.pop("checked", None)
     digest = hashlib.sha256(json.dumps(row, sort_keys=True).encode()).hexdigest()[:32]
     problem = row.pop("problem")
     row |= {name: problem.pop(name) for name in PLAIN_MEMBERS} | {"further": problem or None}
     row |= key_columns(fact.op, fact.problem, fact.bank_key)
     key = subject(fact.op, fact.chip, fact.problem)
-    return row | {"digest": digest, "subject": key, "search": search, "created_at": now}
+    return row | {
+        "checked": fact.checked,
+        "digest": digest,
+        "subject": key,
+        "search": search,
+        "created_at": now,
+    }
 
 
 def from_row(row: Mapping[str, Any], *, stale: bool) -> Entry:

@@ -1,13 +1,13 @@
 """The registry's questions, as SQL."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict
 
 from app.store.entries import Label
-from app.store.tables import entries
+from app.store.tables import entries, observations
 from tiling.problem import PLAIN_MEMBERS, CannRelease, Dimension, DType, Problem, ResultType, WeightFormat
 from tiling.search.results import Origin, Verdict
 
@@ -15,6 +15,16 @@ from tiling.search.results import Origin, Verdict
 NEAR_FACTOR = 4
 
 OF_SUBJECT = sa.select(entries).where(entries.c.subject == sa.bindparam("subject"))
+
+
+def _of_keys(table: sa.Table, *columns: Any) -> Any:
+    own = (table.c[name] == sa.bindparam(name) for name in ("chip", "op"))
+    keys = table.c.key_id.in_(sa.bindparam("key_ids", expanding=True))
+    return sa.select(*columns).where(*own, keys).order_by(table.c.key_id, table.c.id)
+
+
+ENTRIES_OF_KEYS = _of_keys(entries, entries)
+OBSERVATIONS_OF_KEYS = _of_keys(observations, observations.c.key_id, observations.c.observation)
 
 
 class EntryFilter(BaseModel):
@@ -41,11 +51,14 @@ class EntryFilter(BaseModel):
     stale: bool | None = None
 
 
-def matching(wanted: EntryFilter, version: str, fingerprints: Collection[str]) -> list[Any]:
+def matching(wanted: EntryFilter, version: str, fingerprints: Mapping[str, Collection[str]]) -> list[Any]:
     given = wanted.model_dump(include=set(EntryFilter.model_fields) - {"stale"}, exclude_none=True)
     conditions = [_has(name, value) for name, value in given.items()]
     if wanted.stale is not None:
-        current = (entries.c.simulator_version == version) & entries.c.chip_fingerprint.in_(fingerprints)
+        by_op = (
+            (entries.c.op == op) & entries.c.chip_fingerprint.in_(own) for op, own in fingerprints.items()
+        )
+        current = (entries.c.simulator_version == version) & sa.or_(*by_op)
         stale = (entries.c.origin == "simulated") & ~current
         conditions.append(stale if wanted.stale else ~stale)
     return conditions

@@ -1,7 +1,7 @@
 """Reading from the registry and adding to it."""
 
 import dataclasses
-import itertools
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -12,26 +12,25 @@ import sqlalchemy as sa
 
 import simulator
 from app.store import queries
-from app.store.database import connect, insert_new, store_error
-from app.store.entries import Entry, Fact, Measured, fact_of, from_row, subject, to_row
-from app.store.ranking import with_measurements
-from app.store.tables import entries, searches
+from app.store.database import batches, connect, insert_new, store_error
+from app.store.entries import Entry, Fact, Measured, from_row, key_id, subject, to_row
+from app.store.tables import entries, observations, searches
 from simulator.chips import Chip, get_chip, list_chips
 from tiling.problem import Problem, Target
-from tiling.registry import get_op, resolve_tiling
+from tiling.registry import get_op, op_names, resolve_tiling
 from tiling.registry.fields import to_json
+from tiling.search.evidence import Subject
+from tiling.search.facts import Observation, fact_of, made_with
 from tiling.search.results import TuneResult
 
 if TYPE_CHECKING:
     from tiling.search import Task
 
-_BATCH = 1000
-
 
 @contextmanager
-def open_store(location: str | None, chips: Iterable[Chip] = ()) -> Iterator["Store"]:
+def open_store(location: str | None, chips: Iterable[Chip] = (), *, create: bool = True) -> Iterator["Store"]:
     """The registry at a URL or SQLite path, or in the user's data folder. `chips` replace shipped ones."""
-    engine = connect(location)
+    engine = connect(location, create=create)
     try:
         yield Store(engine, chips)
     except sa.exc.DBAPIError as error:
@@ -47,6 +46,10 @@ class Store:
         self.engine = engine
         self._own_chips = {chip.name: chip for chip in chips}
 
+    @property
+    def own_chips(self) -> list[Chip]:
+        return list(self._own_chips.values())
+
     def chip(self, name: str) -> Chip:
         """Today's chip of this name. A name is never taken for a file."""
         shipped = get_chip(name)
@@ -59,25 +62,31 @@ class Store:
         """Store the facts that are new, all or none, and count them."""
         now = datetime.now(UTC)
         with self.engine.begin() as connection:
-            batches = _batches(to_row(fact, None, now) for fact in facts)
-            return sum(insert_new(connection, entries, rows) for rows in batches)
+            rows = (to_row(fact, None, now) for fact in facts)
+            return sum(insert_new(connection, entries, batch) for batch in batches(rows))
 
     def add_measurements(self, runs: Iterable[Measured]) -> int:
         return self.add(map(self._measured_fact, runs))
 
-    def add_doubts(self, results: Iterable[TuneResult]) -> None:
-        """Note the gains that a profile speaks against, so that the registry's banks leave them out too."""
-        rows, now = [], datetime.now(UTC)
-        for result in results:
-            if result.best and (result.verdict == "uncertain" or result.ran_as not in (None, result.op)):
-                doubt = {"verdict": result.verdict, "ran_as": result.ran_as, "source": "a profile"}
-                rows += [
-                    to_row(entry.model_copy(update=doubt), entry.search, now)
-                    for entry in self.entries_for(result.op, result.chip, result.problem)
-                    if entry.verdict == "faster" and entry.tiling == result.best.tiling and entry.search
-                ]
+    def add_observations(self, calls: Sequence[Observation]) -> None:
+        """Store those that differ from the last of their kind for their problem, so that the newest holds."""
+
+        def kind(call: Observation) -> tuple[Any, ...]:
+            return call.op, call.chip, call.cann, call.problem, call.ran_as is None
+
+        latest = {kind(call): call for call in self.known_about(calls) if isinstance(call, Observation)}
+        rows = [
+            {
+                "op": call.op,
+                "chip": call.chip,
+                "key_id": key_id(Subject.of(call).key),
+                "observation": call.model_dump(mode="json"),
+            }
+            for call in calls
+            if latest.get(kind(call)) != call
+        ]
         with self.engine.begin() as connection:
-            insert_new(connection, entries, rows)
+            insert_new(connection, observations, rows)
 
     def add_search(self, task: "Task", results: Sequence[TuneResult]) -> None:
         """Store a finished task and its entries together, so that a kill leaves both or neither."""
@@ -96,29 +105,42 @@ class Store:
         with self.engine.connect() as connection:
             return {
                 key: [TuneResult.model_validate(result) for result in results]
-                for batch in _batches(keys)
+                for batch in batches(keys)
                 for key, results in connection.execute(query.where(searches.c.key.in_(batch)))
             }
 
-    def apply_measurements(self, results: Sequence[TuneResult], margin: float) -> list[TuneResult]:
-        """The results, with measured times above simulated ones and harmful tilings withdrawn."""
-        subjects = [subject(result.op, result.chip, result.problem) for result in results]
-        measured: dict[str, list[Entry]] = {}
-        for batch in _batches(set(subjects)):
-            query = sa.select(entries).where(entries.c.subject.in_(batch), entries.c.origin == "measured")
-            for entry in self._read(query):
-                measured.setdefault(subject(entry.op, entry.chip, entry.problem), []).append(entry)
-        pairs = zip(results, subjects, strict=True)
-        return [with_measurements(result, measured.get(key, []), margin) for result, key in pairs]
+    def known_about(self, items: Iterable[Any]) -> list[Entry | Observation]:
+        """All under the bank keys of these results, entries or observations. For each key, oldest first."""
+        keys: dict[tuple[str, str], set[int]] = defaultdict(set)
+        for op, chip, key in set(map(Subject.of, items)):
+            keys[chip, op].add(key_id(key))
+        found = (self.known_by_key(*pair, batch) for pair, ids in keys.items() for batch in batches(ids))
+        return [item for by_key in found for known in by_key.values() for item in known]
+
+    def known_by_key(self, chip: str, op: str, key_ids: list[int]) -> dict[int, list[Entry | Observation]]:
+        found: dict[int, list[Entry | Observation]] = defaultdict(list)
+        wanted = {"chip": chip, "op": op, "key_ids": key_ids}
+        with self.engine.connect() as connection:
+            rows = connection.execute(queries.ENTRIES_OF_KEYS, wanted)
+            for row in self._rows(rows):
+                found[row["key_id"]].append(self._entry(row))
+            for key, call in connection.execute(queries.OBSERVATIONS_OF_KEYS, wanted):
+                found[key].append(Observation.model_validate(call))
+        return found
+
+    def observations(self, wanted: queries.EntryFilter) -> list[Observation]:
+        """Those of the filter's chip and op type, oldest first."""
+        given = wanted.model_dump(include={"chip", "op"}, exclude_none=True)
+        query = sa.select(observations.c.observation).filter_by(**given).order_by(observations.c.id)
+        with self.engine.connect() as connection:
+            return [Observation.model_validate(call) for call in connection.scalars(query)]
+
+    def entries(self, ids: Iterable[int]) -> Iterator[Entry]:
+        for batch in batches(sorted(ids)):
+            yield from self._read(sa.select(entries).where(entries.c.id.in_(batch)).order_by(entries.c.id))
 
     def entry(self, entry_id: int) -> Entry | None:
         return next(iter(self._read(sa.select(entries).where(entries.c.id == entry_id))), None)
-
-    def result_of(self, entry: Entry) -> TuneResult | None:
-        """The result of the search that found an entry."""
-        key, conditions = entry.search or "", (entry.problem, entry.cann, entry.cache)
-        found = [r for r in self.searches([key]).get(key, []) if (r.problem, r.cann, r.cache) == conditions]
-        return next(iter(self.apply_measurements(found, (entry.settings or {}).get("margin", 0))), None)
 
     def entries_for(self, op: str, chip: str, problem: Problem) -> list[Entry]:
         return self._read(queries.OF_SUBJECT, {"subject": subject(op, chip, problem)})
@@ -129,7 +151,9 @@ class Store:
             subjects: Sequence[str] = connection.scalars(queries.neighbours(op, chip, problem, limit)).all()
         return [self._read(queries.OF_SUBJECT, {"subject": key}) for key in subjects]
 
-    def page(self, wanted: queries.EntryFilter, limit: int, offset: int = 0) -> tuple[list[Entry], int]:
+    def page(
+        self, wanted: queries.EntryFilter, limit: int | None, offset: int = 0
+    ) -> tuple[list[Entry], int]:
         """Some matching entries, newest first, and how many match."""
         conditions = queries.matching(wanted, simulator.VERSION, self._fingerprints)
         query = sa.select(entries).where(*conditions).order_by(entries.c.id.desc())
@@ -140,14 +164,20 @@ class Store:
         with self.engine.connect() as connection:
             return connection.scalar(sa.select(sa.func.count()).select_from(entries).where(*conditions)) or 0
 
-    def by_problem(self, wanted: queries.EntryFilter) -> Iterator[list[Entry]]:
-        """Matching entries, in one list for each op type, chip and problem."""
-        conditions = queries.matching(wanted, simulator.VERSION, self._fingerprints)
-        query = sa.select(entries).where(*conditions).order_by(entries.c.subject, entries.c.id)
+    def count_records(self, chip: str, op: str) -> int:
+        """The entries that came from banks."""
+        query = sa.select(sa.func.count()).select_from(entries).filter_by(chip=chip, op=op)
         with self.engine.connect() as connection:
-            rows = connection.execute(query, execution_options={"yield_per": _BATCH}).mappings()
-            for _, group in itertools.groupby(rows, key=lambda row: row["subject"]):
-                yield [self._entry(dict(row)) for row in group]
+            return connection.scalar(query.where(entries.c.bank_key.is_not(None))) or 0
+
+    def size(self, chip: str, op: str) -> int:
+        """Entries and observations. They are only ever added, so an export holds until this changes."""
+        counts = (
+            sa.select(sa.func.count()).select_from(table).filter_by(chip=chip, op=op)
+            for table in (entries, observations)
+        )
+        with self.engine.connect() as connection:
+            return sum(connection.scalar(count) or 0 for count in counts)
 
     def contents(self) -> list[tuple[str, str, int]]:
         """(chip, op type, number of entries) for each pair that has any. Entries never leave or change."""
@@ -161,20 +191,22 @@ class Store:
             connection.exec_driver_sql("SELECT 1")
 
     @cached_property
-    def _fingerprints(self) -> set[str]:
-        return {chip.fingerprint for chip in self.chips()}
+    def _fingerprints(self) -> dict[str, set[str]]:
+        """Today's, by op type."""
+        return {op: {made_with(op, chip)[1] for chip in self.chips()} for op in op_names()}
 
     def _read(self, query: Any, parameters: Mapping[str, Any] | None = None) -> list[Entry]:
         with self.engine.connect() as connection:
-            found = connection.execute(query, parameters)
-            names = tuple(found.keys())
-            return [self._entry(dict(zip(names, row, strict=True))) for row in found.all()]
+            return list(map(self._entry, self._rows(connection.execute(query, parameters))))
+
+    def _rows(self, found: sa.Result[Any]) -> list[dict[str, Any]]:
+        names = tuple(found.keys())
+        return [dict(zip(names, row, strict=True)) for row in found.all()]
 
     def _entry(self, row: Mapping[str, Any]) -> Entry:
-        current = (
-            row["simulator_version"] == simulator.VERSION and row["chip_fingerprint"] in self._fingerprints
-        )
-        return from_row(row, stale=row["origin"] == "simulated" and not current)
+        made = row["simulator_version"], row["chip_fingerprint"]
+        stale = row["origin"] == "simulated" and made != made_with(row["op"], self.chip(row["chip"]))
+        return from_row(row, stale=stale)
 
     def _measured_fact(self, run: Measured) -> Fact:
         op, target = get_op(run.op), Target(self.chip(run.chip), run.cann, run.cache)
@@ -183,9 +215,3 @@ class Store:
         members["tiling"] = to_json(resolve_tiling(op, run.tiling, run.problem, target))
         members["is_default"] = run.is_default or not run.tiling
         return Fact(origin="measured", **members)
-
-
-def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:
-    remaining = iter(items)
-    while batch := list(itertools.islice(remaining, _BATCH)):
-        yield batch

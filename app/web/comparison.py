@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 from urllib.parse import urlencode
 
-import simulator
 from app.store import Entry, Store
 from simulator.errors import TilewrightError
 from tiling.problem import DEFAULT_CANN, Target
 from tiling.registry import get_op, resolve_tiling
 from tiling.registry.fields import to_json
+from tiling.search.facts import made_with
 from tiling.search.results import TuneResult
 from tiling.workloads.workload import Shape
 
@@ -37,7 +37,7 @@ class Comparison:
         if not (result.default and result.best):
             return cls(shape, [], stale=False)
         label = "Tuned" if result.verdict == "faster" else "Best found"
-        stale = (result.simulator_version, result.chip_fingerprint) != (simulator.VERSION, chip.fingerprint)
+        stale = (result.simulator_version, result.chip_fingerprint) != made_with(result.op, chip)
         return cls(shape, _sides(result.default.tiling, label, result.best.tiling), stale)
 
     @classmethod

@@ -5,13 +5,14 @@ from typing import Annotated, Any, get_args
 from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import model_validator
 
-from app.api.routes.tilings import get_tiling
+from app.api.routes.tilings import get_tiling, quick_gate
 from app.api.service import Served
+from app.exchange.reviewing import evidence_about, review_entries
 from app.store import EntryFilter
-from app.store.ranking import ranked, rejections
 from app.web.comparison import Comparison
 from app.web.parts import Part, render_part
 from app.web.rendering import PAGE_SIZE, page_start, render
+from tiling.deliver.choosing import Choice
 from tiling.problem import DType
 from tiling.search.results import Origin, Verdict
 
@@ -38,7 +39,7 @@ def registry_page(request: Request, service: Served, wanted: Annotated[FilterFor
         request,
         "registry.html",
         given=dict(request.query_params),
-        entries=entries,
+        entries=review_entries(service.store, entries, quick_gate(service)),
         start=start,
         total=total,
         held=sum(count for _, _, count in contents),
@@ -55,16 +56,18 @@ def entry_page(request: Request, service: Served, id: EntryId) -> Response:
     entry = get_tiling(service, id)
     comparison = Comparison.of_entry(entry, service.store)
     rivals = service.store.entries_for(entry.op, entry.chip, entry.problem)
-    usable = ranked(rivals, comparison.shape.target.cann, comparison.shape.target.cache)
+    gate, [evidence] = quick_gate(service), evidence_about(service.store, [entry])
+    best = Choice(gate, evidence).best(entry.problem, comparison.shape.target.cache)
+    fault = None if entry.is_default else evidence.rejection(entry.tiling)
     return render(
         request,
         "entry.html",
         entry=entry,
         result=entry.result,
         comparison=comparison,
-        rivals=sorted(rivals, key=lambda rival: -rival.id),
-        best_id=usable[0].id if usable else None,
-        barred=[reason for measured, reason in rejections(rivals) if measured.tiling == entry.tiling],
+        rivals=sorted(review_entries(service.store, rivals, gate), key=lambda rival: -rival.id),
+        best_id=best.id if best else None,
+        barred=[fault] if fault else [],
     )
 
 

@@ -12,9 +12,9 @@ from tiling.advice.degrees import compare_degrees
 from tiling.advice.models import Advice, AdviceReport, Alternative, ChangeKind
 from tiling.advice.timer import Run, Timer
 from tiling.roofline import Roofline, roofline
-from tiling.search.planning import TRUSTED_ERROR
 from tiling.search.reasons import NOT_ROBUST
 from tiling.search.settings import DEFAULT_MARGIN
+from tiling.search.verdict import TRUSTED_ERROR
 from tiling.workloads.routing import BASIS_WORDS
 from tiling.workloads.scope import elsewhere_note
 from tiling.workloads.workload import Shape, Workload

@@ -3,6 +3,7 @@
 import reprlib
 import struct
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tiling.arithmetic import round_up
@@ -11,6 +12,8 @@ from tiling.problem import MAX_DIMENSION, DType, Problem, ResultType, WeightForm
 from tiling.registry.delivery import KeyCodec
 
 _CODES = "q" * 11 + "f" * 4 + "i" * 6 + "?" * 7 + "Q" * 6
+_LAYOUT = struct.Struct("<" + _CODES)
+_USUAL_TYPES = tuple({"f": float, "?": bool}.get(code, int) for code in _CODES)
 _JSON_TYPES: dict[str, tuple[type, ...]] = {"f": (int, float), "?": (bool,)}
 #: The keys that are known write bf16 as fp16, so one record serves both.
 DTYPE_CODES: dict[ResultType, int] = {"fp32": 0, "fp16": 1, "bf16": 1, "int8": 2, "int32": 3}
@@ -59,6 +62,11 @@ class GemmKey(NamedTuple):
     @classmethod
     def from_json(cls, members: Mapping[str, Any]) -> "GemmKey":
         """As strict as CANN's loader: every field must be there, and a flag must be true or false."""
+        values = tuple(map(members.get, cls._fields))
+        if tuple(map(type, values)) == _USUAL_TYPES:
+            with suppress(struct.error, OverflowError):
+                _LAYOUT.pack(*values)
+                return cls._make(values)
         if missing := [name for name in cls._fields if name not in members]:
             raise InputError(f"info_dict lacks {', '.join(missing)}")
         for name, code in zip(cls._fields, _CODES, strict=True):
@@ -75,7 +83,7 @@ class GemmKey(NamedTuple):
 
     @property
     def id(self) -> int:
-        return bank_hash(struct.pack("<" + _CODES, *self))
+        return bank_hash(_LAYOUT.pack(*self))
 
     @property
     def weight_format(self) -> WeightFormat:

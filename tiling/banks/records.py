@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 
-from tiling.errors import InputError
+from tiling.errors import InputError, RegistryError
 from tiling.problem import Problem
-from tiling.registry import get_op, tiling_class, tunable_ops
+from tiling.registry import get_op, tiling_class
 from tiling.registry.delivery import BankKey, KeyCodec
 from tiling.registry.fields import field_list, from_json
 from tiling.registry.op_type import OpType
@@ -91,9 +91,18 @@ class Record:
         return codec.describe(problem) if problem else f"{self.op} {self.key} (key hash {self.key.id})"
 
 
+def tunable(op: str) -> OpType[Any] | None:
+    """By the exact name in a record or an entry, which may be of an op type that is not installed."""
+    try:
+        found = get_op(op)
+    except RegistryError:
+        return None
+    return found if found.name == op else None
+
+
 def codec_of(op: str) -> KeyCodec[Any] | None:
-    """By a record's own spelling of its op type. None unless that is tunable and has a bank."""
-    return next((known.delivery.codec for known in tunable_ops() if known.name == op), None)
+    op_type = tunable(op)
+    return op_type.delivery.codec if op_type else None
 
 
 def shared_key(op: str, problem: Problem, info_dict: Mapping[str, Any] | None = None) -> BankKey | Problem:

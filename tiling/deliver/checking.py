@@ -147,7 +147,7 @@ def _judge(record: Record, target: Target, report: BankCheck, rescore: bool) -> 
     op, problem = record.op_type, record.problem()
     if op is None:
         return
-    if problem is None:
+    if problem is None or op.cannot_run(problem, target):
         message = "the key has types, formats or batches that are not modelled, so its tiling is unchecked"
         report.findings.append(_finding("warning", "unmodelled-key", message, record))
         return
@@ -157,6 +157,8 @@ def _judge(record: Record, target: Target, report: BankCheck, rescore: bool) -> 
         report.findings.append(
             _finding("error" if v.hard else "note", v.rule, f"{record}: {v.message}", record)
         )
+    if hazard := op.batch_hazard(record.tiling()):
+        report.findings.append(_finding("warning", "batch-hazard", f"{record}: {hazard}", record))
     if not rescore or any(v.hard for v in violations):
         return
     try:

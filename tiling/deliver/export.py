@@ -1,4 +1,4 @@
-"""Which tuning results become bank records. Nothing here touches the disk."""
+"""From what the gate lets out to banks. Nothing here touches the disk."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -6,19 +6,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
-from simulator.chips import Chip, get_chip
-from simulator.errors import TilewrightError
-from tiling.banks.bank import Bank
-from tiling.banks.records import Record
-from tiling.problem import CannRelease, Target
-from tiling.registry import create_tiling, get_op, tunable_ops
-from tiling.registry.delivery import BankKey
-from tiling.search.results import Candidate, TuneResult
-from tiling.search.totals import saved_us
-from tiling.simulate.evaluate import Evaluator
-from tiling.workloads.workload import Skipped
+from pydantic import BaseModel
 
-_TRUST = {"measured": 0, "simulated": 1, "imported": 2}
+from simulator.chips import Chip
+from tiling.banks.bank import Bank
+from tiling.banks.records import Record, codec_of
+from tiling.deliver.choosing import Choice
+from tiling.deliver.gate import Gate
+from tiling.problem import CannRelease, Problem, Target
+from tiling.registry import create_tiling, get_op
+from tiling.registry.delivery import BankKey
+from tiling.search.evidence import Subject
+from tiling.search.facts import Fact, Observation
+from tiling.search.results import TuneResult
+from tiling.workloads.profiles.device import same_numbers
+from tiling.workloads.workload import Skipped
 
 
 @dataclass
@@ -34,7 +36,25 @@ class Export:
     baseline: Bank | None = None
     #: Exported records whose gain is only simulated.
     simulated: int = 0
+    #: Exported records that went out only because `--experimental` was given.
+    experimental: int = 0
     notes: list[str] = field(default_factory=list)
+
+
+class Ruling(BaseModel):
+    """What the gate decided for one bank key, in a form that the registry can keep."""
+
+    #: The record under each form of the key, and any that are carried from other banks.
+    lines: list[str] = []
+    saved_us: float = 0.0
+    simulated: bool = False
+    experimental: bool = False
+    #: The first release that can run the record, unless all can.
+    needs: CannRelease | None = None
+    refused: list[Skipped] = []
+    withdrawn: list[str] = []
+    #: The forms of a key that was tuned and got no record.
+    passed_over: list[dict[str, Any]] = []
 
 
 def plan_export(
@@ -42,35 +62,112 @@ def plan_export(
     *,
     chips: Iterable[Chip] = (),
     baseline: Bank | None = None,
+    experimental: bool = False,
+    stored: Sequence[Fact | Observation] = (),
 ) -> Export:
-    """One record for each bank key that has a safe gain. `chips` replace the shipped ones of their names."""
-    export, own_chips = Export(baseline=baseline), {chip.name: chip for chip in chips}
-    for (op, chip_name), keys in sorted(_by_key(results).items()):
-        chip = own_chips.get(chip_name) or get_chip(chip_name)
-        bank = Bank(chip.soc, chip.cube_cores, op, [])
-        installed = baseline if baseline and baseline.is_for(chip) else None
-        slots: dict[Hashable, Record] = {}
-        # Of two keys with one hash, the one that saves more time gets the slot.
-        for _, members in sorted(keys.items(), key=lambda item: (-sum(map(saved_us, item[1])), item[0])):
-            codec = get_op(op).delivery.codec
-            forms = dict.fromkeys(form for m in members for form in codec.forms(m.problem).values())
-            if rejected := [Record.build(op, f, t) for f in forms for m in members for t in _disproved(m)]:
-                export.withdrawn.setdefault(bank.relative_path, []).extend(rejected)
-            best, refused = _choose(members, chip, installed)
-            for form in forms:
-                record = Record.build(op, form, best.tiling) if best else None
-                if record and (holder := slots.setdefault(record.slot, record)) is not record:
-                    refused = [collision(record, holder)]
-                elif best and record:
-                    export.simulated += best.origin == "simulated"
-                    export.notes += _release_notes(record, chip)
-                else:
-                    export.passed_over.setdefault(bank.relative_path, set()).add(form)
-            export.refused += refused
-        if slots:
-            bank.records.extend(sorted(slots.values(), key=lambda record: record.key or ()))
-            export.banks.append(bank)
+    """The banks of a run that has yet to pass the gate. `chips` replace the shipped ones of their names."""
+    gate = Gate(tuple(chips), experimental=experimental)
+    return export_reviewed(gate.review(list(results), stored), gate, baseline)
+
+
+def export_reviewed(
+    results: Iterable[TuneResult], gate: Gate, baseline: Bank | None = None, same_chips: Sequence[str] = ()
+) -> Export:
+    """One record for each bank key with a gain that `gate.review` has let out.
+
+    CANN loads a bank only under its own chip's name, so each of `same_chips` gets a copy.
+    """
+    keys: dict[Subject, list[TuneResult]] = defaultdict(list)
+    for result in results:
+        if result.verdict != "unsupported":
+            keys[Subject.of(result)].append(result)
+    rulings: dict[tuple[str, str], list[Ruling]] = defaultdict(list)
+    for (op, chip, _), members in keys.items():
+        rulings[op, chip].append(_rule_on_results(members, gate.chip(chip)))
+    export = Export(baseline=baseline)
+    for (op, chip), decided in sorted(rulings.items()):
+        add_bank(export, op, gate.chip(chip), decided)
+        for twin in map(gate.chip, same_chips):
+            if twin.name != chip and (op, twin.name) not in rulings and same_numbers(twin, gate.chip(chip)):
+                unsaid = {"refused": [], "needs": None, "simulated": False, "experimental": False}
+                add_bank(export, op, twin, [ruling.model_copy(update=unsaid) for ruling in decided])
     return export
+
+
+def rule_on_stored(choice: Choice[Any]) -> Ruling:
+    """The ruling on one key of the registry."""
+    op, gain, codec = choice.evidence.op, choice.gain, codec_of(choice.evidence.op)
+    ruling = Ruling(refused=choice.left_out())
+    if codec is None:
+        return ruling
+    forms = _forms(op, choice.problems)
+    if gain:
+        _add_records(ruling, op, choice.evidence.chip, forms, gain.problem, gain.tiling)
+        ruling.saved_us, ruling.simulated = choice.saved_us(gain), gain.origin == "simulated"
+        ruling.experimental = choice.gate.experimental and bool(choice.gate.objection(gain, choice.evidence))
+    for fact in choice.carried:
+        key = codec.parse(fact.bank_key)
+        if not (gain and key in forms):
+            _add_records(ruling, op, choice.evidence.chip, [key], codec.problem(key), fact.tiling)
+    for fact in choice.disproved():
+        keys = [codec.parse(fact.bank_key)] if fact.bank_key else forms
+        ruling.withdrawn += [Record.build(op, key, fact.tiling).text for key in keys]
+    ruling.passed_over = [] if ruling.lines else [key.to_json() for key in forms]
+    return ruling
+
+
+def _rule_on_results(members: Sequence[TuneResult], chip: Chip) -> Ruling:
+    op = members[0].op
+    forms = _forms(op, [member.problem for member in members])
+    passing = [member for member in members if member.clearance and not member.withheld]
+    ruling = Ruling(
+        withdrawn=[Record.build(op, key, t).text for key in forms for m in members for t in _disproved(m)]
+    )
+    chosen = max(passing, key=lambda m: (m.best and m.best.origin == "measured", _gain_us(m)), default=None)
+    if chosen and chosen.best:
+        _add_records(ruling, op, chip, forms, chosen.problem, chosen.best.tiling)
+        ruling.saved_us, ruling.simulated = sum(map(_gain_us, passing)), chosen.best.origin == "simulated"
+        ruling.experimental = chosen.clearance == "experimental"
+    else:
+        reasons = {str(member.problem): member.withheld for member in members if member.withheld}
+        ruling.refused = [Skipped(what=what, reason=reason) for what, reason in reasons.items()]
+        ruling.passed_over = [key.to_json() for key in forms]
+    return ruling
+
+
+def add_bank(export: Export, op: str, chip: Chip, rulings: Iterable[Ruling]) -> None:
+    """Add the bank of one op type and chip, given the ruling on each of its keys."""
+    bank, codec = Bank(chip.soc, chip.cube_cores, op, []), codec_of(op)
+    path = bank.relative_path
+    installed = export.baseline.by_identity if export.baseline and export.baseline.is_for(chip) else {}
+    decided = []
+    for ruling in rulings:
+        export.refused += ruling.refused
+        if ruling.withdrawn:
+            export.withdrawn.setdefault(path, []).extend(map(Record.parse, ruling.withdrawn))
+        if ruling.passed_over and codec:
+            export.passed_over.setdefault(path, set()).update(map(codec.parse, ruling.passed_over))
+        if ruling.lines:
+            decided.append((ruling, list(map(Record.parse, ruling.lines))))
+    # Of two keys with one hash, the one that saves more time gets the slot.
+    slots: dict[Hashable, Record] = {}
+    for ruling, records in sorted(decided, key=lambda pair: (-pair[0].saved_us, pair[1][0].key)):
+        if installed and any(record.identity in installed for record in records):
+            reason = "the baseline bank has a record for it, which is left alone"
+            export.refused.append(Skipped(what=str(records[0]), reason=reason))
+            export.passed_over.setdefault(path, set()).update(record.key for record in records if record.key)
+            continue
+        for record in records:
+            if (holder := slots.setdefault(record.stored_id, record)) is not record:
+                export.refused.append(collision(record, holder))
+            else:
+                export.simulated += ruling.simulated
+                export.experimental += ruling.experimental
+        if ruling.needs:
+            export.notes.append(f"The record for {records[0]} needs CANN {ruling.needs} or later.")
+    if slots:
+        bank.records.extend(sorted(slots.values(), key=lambda record: record.key or ()))
+        export.banks.append(bank)
 
 
 def collision(record: Record, holder: Record) -> Skipped:
@@ -79,23 +176,32 @@ def collision(record: Record, holder: Record) -> Skipped:
     )
 
 
-def _release_notes(record: Record, chip: Chip) -> list[str]:
-    """A warning if older CANN releases cannot run the record."""
-    op, problem, tiling = get_op(record.op), record.problem(), record.tiling()
+def _forms(op: str, problems: Iterable[Problem]) -> list[BankKey]:
+    codec = codec_of(op)
+    return list(dict.fromkeys(key for p in problems for key in codec.forms(p).values())) if codec else []
+
+
+def _add_records(
+    ruling: Ruling, op: str, chip: Chip, keys: list[BankKey], problem: Problem | None, members: dict[str, Any]
+) -> None:
+    ruling.lines += [Record.build(op, key, members).text for key in keys]
+    if not (keys and problem):
+        return
+    op_type, tiling = get_op(op), create_tiling(op, members)
     for age, release in enumerate(get_args(CannRelease)):
-        if problem and not any(v.hard for v in op.check_record(tiling, problem, Target(chip, release))):
-            return [f"The record for {record} needs CANN {release} or later."] if age else []
-    return []
+        target = Target(chip, release)
+        if not (
+            op_type.cannot_run(problem, target)
+            or any(v.hard for v in op_type.check_record(tiling, problem, target))
+        ):
+            ruling.needs = release if age else ruling.needs
+            return
 
 
-def _by_key(results: Iterable[TuneResult]) -> dict[tuple[str, str], dict[BankKey, list[TuneResult]]]:
-    ops = {op.name: op for op in tunable_ops()}
-    banks: dict[tuple[str, str], dict[BankKey, list[TuneResult]]] = defaultdict(lambda: defaultdict(list))
-    for result in results:
-        key = ops[result.op].bank_key(result.problem) if result.op in ops else None
-        if key is not None and result.verdict != "unsupported":
-            banks[result.op, result.chip][key].append(result)
-    return banks
+def _gain_us(result: TuneResult) -> float:
+    return (
+        (result.default.time_us - result.best.time_us) * result.count if result.default and result.best else 0
+    )
 
 
 def _disproved(result: TuneResult) -> list[dict[str, Any]]:
@@ -103,60 +209,3 @@ def _disproved(result: TuneResult) -> list[dict[str, Any]]:
     if result.verdict == "keep_default" and result.best and result.best.origin == "measured":
         return [*result.rejected, result.best.tiling, *(candidate.tiling for candidate in result.candidates)]
     return result.rejected
-
-
-def _choose(
-    members: Sequence[TuneResult], chip: Chip, installed: Bank | None
-) -> tuple[Candidate | None, list[Skipped]]:
-    """The most trusted gain under one key that nothing speaks against, or else the reasons."""
-    gains = [(member, member.best) for member in members if member.verdict == "faster" and member.best]
-    refused: dict[str, str] = {}
-    for member, best in sorted(gains, key=lambda gain: (_TRUST[gain[1].origin], -saved_us(gain[0]))):
-        target = Target(chip, member.cann, member.cache)
-        try:
-            reason = _unwanted(member, target, installed) or _unsafe(best, member, target)
-            reason = reason or _harm_to_others(best, members, chip)
-        except TilewrightError as error:
-            reason = str(error)
-        if reason is None:
-            return best, []
-        refused.setdefault(str(member.problem), reason)
-    return None, [Skipped(what=what, reason=reason) for what, reason in refused.items()]
-
-
-def _unwanted(result: TuneResult, target: Target, installed: Bank | None) -> str | None:
-    if result.ran_as not in (None, result.op):
-        return f"the profile shows it running as {result.ran_as}"
-    if result.reach == "no":
-        return get_op(result.op).bypass(result.problem, target) or f"the call does not reach {result.op}"
-    if installed and installed.record_for(result.op, result.problem):
-        return "the baseline bank has a record for it, which is left alone"
-    return None
-
-
-def _unsafe(best: Candidate, result: TuneResult, target: Target) -> str | None:
-    op, tiling = get_op(result.op), create_tiling(result.op, best.tiling)
-    if best.origin == "imported":
-        return "; ".join(v.message for v in op.check_record(tiling, result.problem, target) if v.hard) or None
-    return op.export_refusal(tiling, result.problem, target)
-
-
-def _harm_to_others(best: Candidate, members: Sequence[TuneResult], chip: Chip) -> str | None:
-    """The record runs for every problem under its key, not only for the one that it was found for."""
-    for other in members:
-        if best.tiling in other.rejected:
-            return f"a device showed it slower, wrong or without effect for {other.problem}"
-        if other.reach == "no" or best.origin == "imported":
-            continue
-        if other.verdict == "uncertain" and best.origin != "measured":
-            return f"it would also run for {other.problem}, where the model is not trusted"
-        vouched = other.best and other.best.tiling == best.tiling and (other.speedup or 0) >= 1
-        if not vouched and _slower(best.tiling, other, chip):
-            return f"it would also run for {other.problem}, where it simulates slower than the default"
-    return None
-
-
-def _slower(members: dict[str, Any], result: TuneResult, chip: Chip) -> bool:
-    op, target = get_op(result.op), Target(chip, result.cann, result.cache)
-    evaluator = Evaluator(op, result.problem, target)
-    return evaluator.time_us(create_tiling(result.op, members)) > evaluator.time_us()

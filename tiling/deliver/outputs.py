@@ -6,7 +6,9 @@ from pathlib import Path
 
 from simulator.chips import Chip
 from tiling.banks import Bank
-from tiling.deliver import export_summary, plan_export, write_export
+from tiling.deliver.export import export_reviewed
+from tiling.deliver.gate import Gate
+from tiling.deliver.writing import export_summary, write_export
 from tiling.errors import InputError
 from tiling.files import write_atomically
 from tiling.search.report import TuneReport
@@ -27,8 +29,8 @@ def prepare_folder(folder: Path) -> None:
 def write_outputs(
     report: TuneReport, folder: Path, chips: Sequence[Chip] = (), baseline: Bank | None = None
 ) -> str:
-    """Write the results, then the banks, and say what was done."""
+    """Write the results of a report that has passed the gate, then the banks, and say what was done."""
     path = folder / RESULTS_FILE
     write_atomically(path, report.model_dump_json(indent=1) + "\n")
-    export = plan_export(report.results, chips=chips, baseline=baseline)
+    export = export_reviewed(report.results, Gate(tuple(chips)), baseline, report.same_chips)
     return f"\nWrote {path}\n{export_summary(export, write_export(export, folder), folder)}"

@@ -12,6 +12,7 @@ from tiling.deliver.comparing import Merge
 from tiling.deliver.export import Export, collision
 from tiling.errors import InputError
 from tiling.files import locked, write_atomically
+from tiling.registry import get_op
 from tiling.wording import plural
 
 _MOST_REFUSALS = 20
@@ -94,7 +95,9 @@ def _notes_on_older(saved: Saved, relative: Path, export: Export) -> Iterator[st
 def write_merge(merge: Merge, out: Path) -> dict[Path, int]:
     """Write to one `.json` file, or in CANN's layout under a folder, and count the records of each file."""
     if not any(bank.records for bank in merge.banks):
-        raise InputError("the banks hold no record, so there is nothing to write")
+        reasons = "".join(f"\n  {item.what}: {item.reason}" for _, item in merge.left_out[:_MOST_REFUSALS])
+        passing = " that may go out" if reasons else ""
+        raise InputError(f"the banks hold no record{passing}, so there is nothing to write{reasons}")
     if out.suffix.lower() == ".json" and not out.is_dir():
         _refuse_other_chip(merge, out)
         files = {out: [record for bank in merge.banks for record in bank.records]}
@@ -106,7 +109,7 @@ def write_merge(merge: Merge, out: Path) -> dict[Path, int]:
         raise InputError("the banks' file names do not give their chip and op type: use --out FILE.json")
     written = {}
     for path, records in files.items():
-        saved = save_bank(records, path)
+        saved = save_bank(records, path, [record for record, _ in merge.left_out])
         written[path] = len(saved.kept) + len(records) - len(saved.collisions)
         if saved.kept:
             merge.notes.append(f"Kept {plural(len(saved.kept), 'other record')} already in {path}.")
@@ -140,14 +143,27 @@ def export_summary(export: Export, paths: Sequence[Path], folder: Path) -> str:
         "",
         "To use it, set this and restart the model. The file must stay writable for that process.",
         f"  export TUNE_BANK_PATH={shlex.quote(str(folder.resolve()))}",
-        "To confirm a hit, run once with ASCEND_GLOBAL_LOG_LEVEL=1 ASCEND_SLOG_PRINT_TO_STDOUT=1",
-        '  and look for "Get tiling from repo success".',
+        *_how_to_confirm(export),
         "To undo, `unset TUNE_BANK_PATH` (or delete the file) and restart.",
     ]
     if export.baseline is None:
         lines.append("A custom record overrides a vendor one for the same key. To leave the vendor's alone,")
         lines.append("  pass the installed bank as --baseline-bank FILE.")
+    if export.experimental:
+        lines.append(
+            f"--experimental let out {plural(export.experimental, 'record')}: check your model's outputs."
+        )
     if export.simulated:
         lines.append(f"For {plural(export.simulated, 'record')} the gain is simulated, not measured.")
         lines.append("  `tilewright measure kit` prepares a trial on your own device.")
     return "\n".join(lines)
+
+
+def _how_to_confirm(export: Export) -> Iterator[str]:
+    for op in sorted({bank.op for bank in export.banks}):
+        if logged := get_op(op).delivery.logs_hit:
+            yield "To confirm a hit, run once with ASCEND_GLOBAL_LOG_LEVEL=1 ASCEND_SLOG_PRINT_TO_STDOUT=1"
+            yield f'  and look for "{logged}".'
+        else:
+            yield f"{op} is not known to log a hit. Profile it: a call's Block Dim should become"
+            yield "  the `blocks` of its best tiling in results.json."

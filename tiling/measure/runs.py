@@ -32,6 +32,8 @@ class Run:
     outcome: Outcome
     time_us: float | None
     source: str
+    #: The row states its outcome, as a kit does once it has compared the numbers.
+    checked: bool = False
 
 
 def read_runs(paths: Sequence[Path], options: WorkloadOptions) -> tuple[list[Run], list[Skipped]]:
@@ -67,7 +69,8 @@ def _run(row: Row, table: Table) -> Run | Skipped:
         tiling = resolve_tiling(get_op(shape.op), shape.tiling, shape.problem, shape.target)
     except TilewrightError as error:
         return bad_row(row.where, error)
-    return Run(shape, to_json(tiling), is_default, outcome, time_us, printable(cells.get("source", "")))
+    source, checked = printable(cells.get("source", "")), bool(cells.get("outcome"))
+    return Run(shape, to_json(tiling), is_default, outcome, time_us, source, checked)
 
 
 def _not_measurements(name: str) -> InputError:

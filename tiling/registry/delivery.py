@@ -71,6 +71,8 @@ class Delivery:
     established: bool = False
     #: For a bank, whose file is named after the op type.
     codec: KeyCodec[Any] | None = None
+    #: What CANN's log says when it finds a record, if it is known to say anything.
+    logs_hit: str | None = None
 
     @property
     def experimental(self) -> bool:

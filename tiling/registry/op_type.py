@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, final
 
 from simulator.chips import Constant
 from tiling.problem import Problem, Target
-from tiling.registry.calls import Claim, ProfiledCall, Reach, matmuls_of
+from tiling.registry.calls import Claim, ProfiledCall, matmuls_of
 from tiling.registry.delivery import BankKey, Delivery
 from tiling.registry.space import Family, family_of_choices
 
@@ -137,14 +137,6 @@ class OpType(ABC, Generic[T]):
         """Whether a framework's call runs this op type. None for a kernel that users launch themselves."""
         return None
 
-    def bypass(self, problem: Problem, target: Target) -> str | None:
-        """Why a framework's call for this problem runs something else, if a published rule says so."""
-        return None
-
-    def reach(self, problem: Problem, target: Target) -> Reach:
-        """Whether a framework's call runs this op type, as far as published routing rules settle it."""
-        return "no" if self.bypass(problem, target) else "unknown"
-
     def read_call(self, call: ProfiledCall) -> list[Problem]:
         """The problems that fit a profile's row. Raises InputError if it is faulty, else UnsupportedError."""
         return matmuls_of(call)
@@ -181,6 +173,14 @@ class OpType(ABC, Generic[T]):
     def check_record(self, tiling: T, problem: Problem, target: Target) -> list[Violation]:
         """Every rule that the tiling breaks as a bank record, for any size under the problem's key."""
         return self.check(tiling, problem, target)
+
+    def batch_hazard(self, tiling: T) -> str | None:
+        """How its record could corrupt a batched call that falls under the same bank key, or None."""
+        return None
+
+    def without_hazard(self, tiling: T) -> T:
+        """The nearest tiling that has no `batch_hazard`."""
+        return tiling
 
     def slow_tilings(self, tiling: T, problem: Problem, target: Target) -> list[T]:
         """Ever slower relatives of a tiling. A kit runs one to learn whether a bank has any effect."""

@@ -8,22 +8,24 @@ from typing import TYPE_CHECKING
 
 from simulator.chips import Chip, list_chips
 from tiling.errors import RegistryError
-from tiling.problem import Problem
 from tiling.registry import get_op
 from tiling.search.limits import settings_by_op
-from tiling.search.report import TuneReport
+from tiling.search.report import Missing, TuneReport
 from tiling.search.results import TuneResult
 from tiling.search.settings import Settings
 from tiling.search.tasks import Member, Task
+from tiling.search.verdict import evidence_for, with_evidence
+from tiling.workloads.scope import elsewhere_note
 from tiling.workloads.workload import Shape, Skipped, Workload
 
 if TYPE_CHECKING:
     from tiling.banks import Bank
 
-#: Past this distance between a profile's time and the simulated default, the model is not trusted.
-TRUSTED_ERROR = 0.25
-
-_KNOWN_TO_THE_WORKLOAD = ("name", "count", "tokens", "group", "alternatives", "ran_as", "measured_us")
+_KNOWN_TO_THE_WORKLOAD = (
+    *("name", "count", "tokens", "group", "alternatives", "ran_as", "measured_us", "measured_total_us"),
+    *("blocks", "block_mismatch", "batched_under_key"),
+)
+_MISSING_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -34,18 +36,50 @@ class Plan:
     skipped: list[Skipped]
     notes: list[str]
     #: Each shape of the workload, in order, with its task and its place among that task's members.
-    places: list[tuple[Shape, Task, int]]
+    #: A call that has only a measured time has no task.
+    places: list[tuple[Shape, Task | None, int]]
+    settings: Settings
+    same_chips: list[str]
 
     def report(self, finished: Mapping[str, list[TuneResult]]) -> TuneReport:
-        """The results so far, from those of the tasks by key, in the order of the workload."""
-        done = [
-            (task.key, _describe(shape, finished[task.key][index]))
-            for shape, task, index in self.places
-            if task.key in finished
-        ]
-        doubted = {key: result.problem for key, result in done if result.verdict == "uncertain"}
-        results = [_share_doubt(result, doubted[key]) if key in doubted else result for key, result in done]
-        return TuneReport(results=results, skipped=self.skipped, notes=self.notes)
+        """The results so far, from those of the tasks by key. They have yet to pass the gate."""
+        results, missing, shapes = [], [], []
+        for shape, task, index in self.places:
+            if task and task.key not in finished:
+                missing.append(
+                    Missing(name=shape.name, op=shape.op, problem=shape.problem, tokens=shape.tokens)
+                )
+                continue
+            found = (
+                finished[task.key]
+                if task
+                else _task([shape], self.settings, None).failed(shape.measured_only or "")
+            )
+            results.append(_describe(shape, found[index]))
+            shapes.append(shape)
+        times = (result.default.time_us if result.default else 0 for result in results)
+        notes = [*self.notes, *elsewhere_note(zip(shapes, times, strict=True), self.skipped)]
+        chips = {shape.target.chip.name: shape.target.chip for shape, _, _ in self.places}
+        evidence = evidence_for(results, (), chips.__getitem__)
+        return TuneReport(
+            results=[
+                with_evidence(*pair, self.settings.margin) for pair in zip(results, evidence, strict=True)
+            ],
+            skipped=self.skipped,
+            notes=[self._partial(missing), *notes] if missing else notes,
+            missing=missing,
+            same_chips=self.same_chips,
+            margin=self.settings.margin,
+            experimental=self.settings.experimental,
+        )
+
+    def _partial(self, missing: list[Missing]) -> str:
+        named = ", ".join(f"{item.name} {item.problem}".strip() for item in missing[:_MISSING_NAMED])
+        more = f" and {len(missing) - _MISSING_NAMED:,} more" if len(missing) > _MISSING_NAMED else ""
+        return (
+            f"This report is partial. Its totals leave out {len(missing):,} of {len(self.places):,} shapes, "
+            f"which are not tuned yet: {named}{more}."
+        )
 
 
 def plan(workload: Workload, settings: Settings, baseline: "Bank | None" = None) -> Plan:
@@ -53,14 +87,15 @@ def plan(workload: Workload, settings: Settings, baseline: "Bank | None" = None)
     skipped = workload.skipped
     shapes: list[tuple[Shape, Hashable]] = []
     groups: dict[Hashable, list[Shape]] = defaultdict(list)
-    for shape in _without_tilings(workload.shapes):
+    for shape in _without_tilings(workload.with_rivals().shapes):
         try:
             group = _group(shape)
         except RegistryError as error:
             skipped.append(Skipped(what=shape.name or str(shape.problem), reason=str(error), bad_input=True))
         else:
             shapes.append((shape, group))
-            groups[group].append(shape)
+            if not shape.measured_only:
+                groups[group].append(shape)
     by_op = settings_by_op(settings, sorted({shape.op for shape, _ in shapes}))
     tasks = {group: _task(members, by_op[members[0].op], baseline) for group, members in groups.items()}
     place = {
@@ -69,25 +104,44 @@ def plan(workload: Workload, settings: Settings, baseline: "Bank | None" = None)
         for index, member in enumerate(task.members)
     }
     places = [
-        (s, tasks[group], place[group, s.problem, s.target.cann, s.target.cache]) for s, group in shapes
+        (s, None, 0)
+        if s.measured_only
+        else (s, tasks[group], place[group, s.problem, s.target.cann, s.target.cache])
+        for s, group in shapes
     ]
-    return Plan(list(tasks.values()), skipped, list(workload.notes), places)
+    return Plan(
+        list(tasks.values()),
+        skipped,
+        list(workload.notes),
+        places,
+        settings,
+        [chip.name for chip in workload.same_chips],
+    )
 
 
 def _without_tilings(shapes: list[Shape]) -> Iterator[Shape]:
-    """A search takes no tiling, so rows that list tilings for one problem count as one row."""
-    seen = {(s.op, s.problem, s.target) for s in shapes if s.tiling is None}
+    """A search takes no tiling, so rows that only list tilings for one call count as one row."""
+
+    def call(shape: Shape) -> Hashable:
+        return shape.op, shape.problem, shape.target, shape.tokens, shape.group
+
+    listed = {call(shape) for shape in shapes if shape.tiling is None or shape.own_calls}
+    seen: set[Hashable] = set()
     for shape in shapes:
         if shape.tiling is None:
             yield shape
-        elif (key := (shape.op, shape.problem, shape.target)) not in seen:
-            seen.add(key)
+        elif shape.own_calls or not (call(shape) in listed or (call(shape), shape.name) in seen):
+            seen.add((call(shape), shape.name))
             yield replace(shape, tiling=None)
 
 
 def _group(shape: Shape) -> Hashable:
     op = get_op(shape.op)
-    alone = op.cannot_run(shape.problem, shape.target) or op.no_tuning(shape.problem, shape.target)
+    alone = (
+        shape.measured_only
+        or op.cannot_run(shape.problem, shape.target)
+        or op.no_tuning(shape.problem, shape.target)
+    )
     key = None if alone else op.bank_key(shape.problem)
     return (op.name, shape.problem, shape.target) if key is None else (op.name, key, shape.target.chip)
 
@@ -113,25 +167,10 @@ def _portable(chip: Chip) -> str | Chip:
 def _describe(shape: Shape, found: TuneResult) -> TuneResult:
     """Add what the workload knows and the task does not."""
     known = {name: getattr(shape, name) for name in _KNOWN_TO_THE_WORKLOAD}
-    result = found.model_copy(update=known | {"notes": [*shape.notes, *found.notes]})
-    if shape.ran_as is not None:
-        result.reach = "yes" if shape.ran_as == result.op else "no"
-    if result.reach == "no" and shape.ran_as:
-        result.notes.insert(0, f"The profile shows it running as {shape.ran_as}, so it is not exported.")
-    elif shape.measured_us and result.default and result.default.origin == "simulated":
-        error = result.default.time_us / shape.measured_us - 1
-        if abs(error) > TRUSTED_ERROR:
-            result.verdict = "uncertain"
-            result.reason = (
-                f"the simulated default ({result.default.time_us:,.1f} us) is {abs(error):.0%} "
-                f"{'above' if error > 0 else 'below'} the profile's measured {shape.measured_us:,.1f} us"
-            )
-    return result
-
-
-def _share_doubt(result: TuneResult, doubted: Problem) -> TuneResult:
-    """A record serves every problem under its key, so a doubt about one holds back all."""
-    if result.verdict != "faster":
-        return result
-    reason = f"its tiling would also run for {doubted}, where the model is not trusted"
-    return result.model_copy(update={"verdict": "uncertain", "reason": reason})
+    routed, notes = shape.route, [*shape.notes, *found.notes]
+    if routed.reach == "no" and routed.basis == "device":
+        notes.insert(0, f"The profile shows it running as {shape.ran_as}, so it is not exported.")
+    elif routed.reach == "no" and routed.basis == "rule" and found.default:
+        notes.append(f"Not exported: {routed.reason}")
+    reach = {"reach": routed.reach, "reach_basis": routed.basis, "reach_reason": routed.reason}
+    return found.model_copy(update=known | reach | {"notes": notes})

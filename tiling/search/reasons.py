@@ -3,6 +3,7 @@
 from typing import Any
 
 from simulator.errors import TilewrightError
+from tiling.problem import Problem
 from tiling.registry.fields import partial_from_json
 from tiling.roofline import roofline
 from tiling.search.scoring import Case, Scorer
@@ -23,6 +24,10 @@ TOO_SHORT = f"less certain: no device timings cover kernels shorter than about {
 
 def faster(speedup: float) -> str:
     return f"{speedup:.2f}x in simulation, and at worst a tie in either cache state or with constants moved"
+
+
+def not_trusted_for(other: Problem) -> str:
+    return f"its tiling would also run for {other}, where the model is not trusted"
 
 
 def shares_a_gain(exported: bool) -> str:
@@ -78,8 +83,6 @@ def caveats(case: Case, default: Any, best: Any) -> list[str]:
 
 def search_notes(scorer: Scorer, case: Case, searched: bool) -> list[str]:
     notes = [family.closed for family in scorer.families if family.closed]
-    if bypass := case.op.bypass(case.problem, case.target):
-        notes.append(f"Not exported: {bypass}")
     if others := len(scorer.cases) - 1:
         notes.append(
             f"It shares its bank key, and so its tiling, with {others} more of the workload's problems."

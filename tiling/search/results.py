@@ -11,7 +11,10 @@ from tiling.registry.delivery import DeliveryKind
 
 Verdict = Literal["faster", "keep_default", "uncertain", "unsupported"]
 Origin = Literal["simulated", "measured", "imported"]
-Outcome = Literal["ok", "wrong", "no_effect", "failed"]
+#: `rejected` is any of the faults, where a results file does not say which.
+Outcome = Literal["ok", "wrong", "no_effect", "failed", "rejected"]
+#: What the gate makes of a gain: it goes out, it goes out only with `--experimental`, or it never does.
+Clearance = Literal["cleared", "experimental", "barred"]
 
 
 class Candidate(BaseModel):
@@ -24,6 +27,8 @@ class Candidate(BaseModel):
     paste: str = ""
     #: What the host makes of the tiling, such as `blocks`.
     derived: dict[str, Any] = {}
+    #: A device compared its numbers with the right ones.
+    checked: bool = False
 
 
 class TuneResult(BaseModel):
@@ -52,6 +57,18 @@ class TuneResult(BaseModel):
     ran_as: str | None = None
     #: The profile's own time for the default.
     measured_us: float | None = None
+    #: Of all its calls in the profile.
+    measured_total_us: float | None = None
+    #: The profile's block count.
+    blocks: int | None = None
+    #: How the profile's block count shows that the device does not run the default that we model.
+    block_mismatch: str | None = None
+    #: Whether a batched call falls under its bank key. Null unless a profile or a model tells.
+    batched_under_key: bool | None = None
+    #: Null unless the verdict is `faster`.
+    clearance: Clearance | None = None
+    #: Why a gain that the search found does not go out.
+    withheld: str | None = None
     speedup: float | None = None
     #: Lowest and highest speedup over both cache states and the uncertainty of the fitted constants.
     speedup_range: tuple[float, float] | None = None
@@ -70,4 +87,8 @@ class TuneResult(BaseModel):
 
     @property
     def target_text(self) -> str:
-        return f"{self.op} on {self.chip}, CANN {self.cann}, {self.cache} cache"
+        return f"{self.op} on {self.conditions}"
+
+    @property
+    def conditions(self) -> str:
+        return f"{self.chip}, CANN {self.cann}, {self.cache} cache"

@@ -1,18 +1,17 @@
 """The unit of work: problems that share one tiling, as JSON that any worker can run."""
 
 import hashlib
-import inspect
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-import simulator
 from simulator.chips import Chip, get_chip
 from simulator.timing import CacheState
 from tiling.problem import CannRelease, Problem, Target
 from tiling.registry import get_op
+from tiling.search.facts import made_with
+from tiling.search.fingerprint import search_fingerprint
 from tiling.search.results import TuneResult, Verdict
 from tiling.search.settings import Settings
 from tiling.workloads.routing import route
@@ -46,7 +45,7 @@ class Task(BaseModel):
     def key(self) -> str:
         """Equal keys give equal results. It changes with the chip's numbers and with the op type's code."""
         chip = self.target(self.members[0]).chip
-        parts = self.model_dump_json(), chip.fingerprint, simulator.VERSION, _code_fingerprint(self.op)
+        parts = self.model_dump_json(), made_with(self.op, chip), search_fingerprint(self.op)
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
     def target(self, member: Member) -> Target:
@@ -75,15 +74,3 @@ class Task(BaseModel):
     def failed(self, reason: str) -> list[TuneResult]:
         """The results of a task that cannot be run."""
         return [self.result(member, "unsupported", reason) for member in self.members]
-
-
-@cache
-def _code_fingerprint(op: str) -> str:
-    """Hash the search and the op type, so that editing a kernel or upgrading does not revive old results."""
-    package = Path(__file__).parents[1]
-    patterns = "search/*.py", "roofline.py", "registry/space.py", "simulate/evaluate.py", "ops/common/**/*.py"
-    files = [file for pattern in patterns for file in sorted(package.glob(pattern))]
-    source = Path(inspect.getfile(type(get_op(op)).launch))
-    in_package = source.with_name("__init__.py").exists()
-    files += sorted(source.parent.rglob("*.py")) if in_package else [source]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files if file.is_file())).hexdigest()

@@ -1,19 +1,20 @@
 """Run one task: search, rescore the finalists in full, and give each problem its verdict."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, takewhile
 from operator import truediv
 from typing import Any
 
-import simulator
 from simulator.errors import TilewrightError
 from tiling.errors import UnsupportedError
 from tiling.registry import create_tiling, get_op
 from tiling.registry.fields import to_json
 from tiling.roofline import roofline
-from tiling.search import reasons
+from tiling.search import reasons, verdict
+from tiling.search.facts import made_with
 from tiling.search.results import Candidate, TuneResult, Verdict
 from tiling.search.robustness import TIE, Robustness
 from tiling.search.scoring import Case, Scorer
@@ -26,7 +27,6 @@ _FINALISTS = 4
 _CONTENDERS = 12
 #: A default this close to the roofline ends the search before it starts.
 _AT_THE_LIMIT = 0.03
-_CREDIBLE_NEAR_THE_LIMIT = 1.10
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,10 @@ class _Tuning:
         if gaining:
             reserves = takewhile(self._gains, map(self._rescore, ranked[count:]))
             robust = self._robust(scorer, chain(gaining, reserves))
+            if robust and self.op.batch_hazard(robust.tiling):
+                robust = (
+                    self._robust(scorer, self._harmless_gains(scorer, [robust.tiling, *ranked])) or robust
+                )
             finalists += [robust] if robust and robust not in finalists else []
             finalists.sort(key=lambda s: scorer.mean(s.times))
             results = self._gain(robust or gaining[0], robust is not None)
@@ -111,7 +115,7 @@ class _Tuning:
         return min(speedups) >= 1 and self._counts(max(speedups))
 
     def _counts(self, speedup: float) -> bool:
-        return speedup > 1 and speedup >= 1 + self.settings.margin
+        return verdict.is_gain(speedup, self.settings.margin)
 
     def _robust(self, scorer: Scorer, gaining: Iterable[_Scored]) -> _Scored | None:
         """The fastest tiling whose gain is robust. A tie goes to the one with the best worst case."""
@@ -124,6 +128,15 @@ class _Tuning:
             if len(tied) == _FINALISTS:
                 break
         return max(tied, key=lambda s: min(min(test.speedups(s.tiling)) for test in self.tests), default=None)
+
+    def _harmless_gains(self, scorer: Scorer, leaders: list[Any]) -> Iterator[_Scored]:
+        """The fastest tilings that gain with no batch hazard. A hazard stays only if none of them does."""
+        costs = {tiling: cost for tiling, cost in scorer.costs.items() if not self.op.batch_hazard(tiling)}
+        for twin in map(self.op.without_hazard, leaders):
+            if twin not in costs and scorer.admits(twin):
+                costs[twin] = scorer.mean([case.time_us(twin, quick=True) for case in self.cases])
+        fastest = sorted((tiling for tiling in costs if costs[tiling] < math.inf), key=costs.__getitem__)
+        return takewhile(self._gains, map(self._rescore, fastest[:_CONTENDERS]))
 
     def _gains_across_draws(self, scored: _Scored) -> bool:
         """Where group sizes are drawn: no draw may lose, and together they must gain the margin."""
@@ -140,12 +153,7 @@ class _Tuning:
         frailty = reasons.NOT_ROBUST if self._gains_across_draws(best) else reasons.NOT_ACROSS_DRAWS
         doubt, results = self._doubt(best) if robust else frailty, []
         for index, speedup in enumerate(self._speedups(best)):
-            if not self._counts(speedup):
-                result = self._result(index, "keep_default", reasons.shares_a_gain(not doubt), best)
-            elif doubt:
-                result = self._result(index, "uncertain", doubt, best)
-            else:
-                result = self._result(index, "faster", reasons.faster(speedup), best)
+            result = self._result(index, *verdict.of_search(speedup, self.settings.margin, doubt), best)
             spread = [speedup, *self.tests[index].speedups(best.tiling)]
             if len(self.cases[index].draws) > 1:
                 spread += map(truediv, *map(self.cases[index].times_of_draws, (None, best.tiling)))
@@ -157,17 +165,11 @@ class _Tuning:
 
     def _doubt(self, best: _Scored) -> str | None:
         """Why device timings speak against a gain that is robust in simulation."""
-        if self.op.estimate:
-            return f"its times are only estimates: {self.op.estimate}"
         speedups = self._speedups(best)
         gaining = [index for index in self._members() if self._counts(speedups[index])]
         if all(self.tests[index].rests_on_launch(best.tiling) for index in gaining):
             return reasons.FROM_LAUNCH
-        for case, default_us, speedup in zip(self.cases, self.default.times, speedups, strict=True):
-            limit = roofline(case.problem, case.target).limit_reached_by(default_us)
-            if limit == "compute" and speedup > _CREDIBLE_NEAR_THE_LIMIT:
-                return reasons.NEAR_THE_LIMIT
-        return None
+        return next(filter(None, map(verdict.beyond_belief, self.cases, self.default.times, speedups)), None)
 
     def _no_gain(self, scorer: Scorer, finalists: list[_Scored]) -> list[TuneResult]:
         usable = [s for s in finalists if min(self._speedups(s)) > 1 or not scorer.default_allowed]
@@ -188,16 +190,17 @@ class _Tuning:
     def _tiling(self, index: int, scored: _Scored) -> Any:
         return self.cases[index].default if scored.tiling is None else scored.tiling
 
-    def _result(self, index: int, verdict: Verdict, reason: str, best: _Scored) -> TuneResult:
+    def _result(self, index: int, found: Verdict, reason: str, best: _Scored) -> TuneResult:
         tilings = [self._tiling(index, scored) for scored in (self.default, best)]
+        version, fingerprint = made_with(self.op.name, self.cases[index].target.chip)
         return self.task.result(
             self.task.members[index],
-            verdict,
+            found,
             reason,
             speedup=self._speedups(best)[index],
             default=self._candidate(index, self.default),
             best=self._candidate(index, best),
             notes=reasons.caveats(self.cases[index], *tilings),
-            simulator_version=simulator.VERSION,
-            chip_fingerprint=self.cases[index].target.chip.fingerprint,
+            simulator_version=version,
+            chip_fingerprint=fingerprint,
         )

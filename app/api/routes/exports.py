@@ -1,7 +1,7 @@
 """Downloads: the CANN bank and the plain JSON of one chip and op type."""
 
 import hashlib
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Response
@@ -9,17 +9,18 @@ from pydantic import BaseModel, Field
 
 from app.api.errors import documented
 from app.api.routes.jobs import summary
+from app.api.routes.tilings import quick_gate
 from app.api.service import Served, Service
 from app.exchange.exporting import bank_export, json_export
 from app.exchange.formats import TilingList
-from app.jobs.work import Work
-from app.store import EntryFilter, Store
-from tiling.deliver import Export, plan_export
+from app.store import EntryFilter
+from tiling.deliver import Export
+from tiling.deliver.export import export_reviewed
 from tiling.problem import CannRelease
 from tiling.registry import canonical_name
 from tiling.workloads.workload import DEFAULT_OP, Skipped
 
-_KEPT = 8
+_KEPT = 3
 _UNCHANGED: dict[int | str, dict[str, Any]] = {304: {"description": "The ETag in If-None-Match is current."}}
 
 router = APIRouter(prefix="/exports", tags=["exports"])
@@ -38,6 +39,7 @@ class Holdings(BaseModel):
 class BankSummary(BaseModel):
     records: int
     simulated: int = Field(description="Records whose gain no device has confirmed.")
+    experimental: int = Field(description="Records that are there only because `experimental` is set.")
     path: str | None = Field(description="Where the file goes under TUNE_BANK_PATH.")
     refused: list[Skipped]
 
@@ -56,6 +58,7 @@ FromJob = Annotated[
     str | None,
     Query(pattern=r"^[\w-]{1,64}$", description="This job's results, in place of the registry's best."),
 ]
+Experimental = Annotated[bool, Query(description="Also export gains that no device has confirmed.")]
 KnownTags = Annotated[str, Header(description="An ETag from an earlier download.")]
 
 
@@ -66,12 +69,15 @@ def list_exports(service: Served) -> Holdings:
 
 
 @router.get("/{chip}/{op}", responses=documented(404))
-def describe_bank(service: Served, wanted: Wanted, job: FromJob = None) -> BankSummary:
+def describe_bank(
+    service: Served, wanted: Wanted, job: FromJob = None, experimental: Experimental = False
+) -> BankSummary:
     """What the bank holds, where it goes, and which gains it leaves out and why."""
-    export = export_of(service, wanted, job)
+    export = export_of(service, wanted, job, experimental)
     return BankSummary(
         records=sum(len(bank.records) for bank in export.banks),
         simulated=export.simulated,
+        experimental=export.experimental,
         path=next((bank.relative_path.as_posix() for bank in export.banks), None),
         refused=export.refused,
     )
@@ -85,10 +91,14 @@ def describe_bank(service: Served, wanted: Wanted, job: FromJob = None) -> BankS
     | documented(404),
 )
 def download_bank(
-    service: Served, wanted: Wanted, job: FromJob = None, if_none_match: KnownTags = ""
+    service: Served,
+    wanted: Wanted,
+    job: FromJob = None,
+    experimental: Experimental = False,
+    if_none_match: KnownTags = "",
 ) -> Response:
     """The CANN bank file. With no record to export it is a 404, not an empty file."""
-    export = export_of(service, wanted, job)
+    export = export_of(service, wanted, job, experimental)
     for bank in export.banks:
         return _download(bank.text().encode(), "text/plain", bank.file_name, if_none_match)
     reasons = "".join(f"; {item.what}: {item.reason}" for item in export.refused[:3])
@@ -96,36 +106,39 @@ def download_bank(
 
 
 @router.get("/{chip}/{op}/json", response_model=TilingList, responses=_UNCHANGED)
-def download_json(service: Served, wanted: Wanted, if_none_match: KnownTags = "") -> Response:
+def download_json(
+    service: Served, wanted: Wanted, experimental: Experimental = False, if_none_match: KnownTags = ""
+) -> Response:
     """The best entry of each problem, for any op type."""
-    content = _json(service.store, wanted, _size(service.store, wanted))
+    content = _json(service, wanted, experimental, _size(service, wanted))
     return _download(content, "application/json", f"{wanted.chip}_{wanted.op}_tilings.json", if_none_match)
 
 
-def export_of(service: Service, wanted: EntryFilter, job: str | None = None) -> Export:
+def export_of(
+    service: Service, wanted: EntryFilter, job: str | None = None, experimental: bool = False
+) -> Export:
     """The registry's bank for a chip and op type, or one job's. Callers must not change it."""
     if job is None:
-        return _bank(service, wanted, _size(service.store, wanted))
-    report = service.runner.report(summary(service, job).id)
-    results = [result for result in report.results if (result.chip, result.op) == (wanted.chip, wanted.op)]
-    margin = Work.model_validate_json(service.runner.records.work(job)).settings.margin
-    plan = partial(plan_export, chips=service.store.chips())
-    return service.helpers.run(plan, service.store.apply_measurements(results, margin))
+        return _bank(service, wanted, experimental, _size(service, wanted))
+    gate = quick_gate(service, experimental=experimental)
+    results = service.runner.report(summary(service, job).id, gate).results
+    own = (r for r in results if (r.chip, r.op) == (wanted.chip, wanted.op) and wanted.cann in (None, r.cann))
+    return export_reviewed(own, gate)
 
 
-def _size(store: Store, wanted: EntryFilter) -> int:
-    """Entries are only ever added, so an export stays the same until their number changes."""
-    return store.count(EntryFilter(chip=wanted.chip, op=wanted.op))
-
-
-@lru_cache(_KEPT)
-def _bank(service: Service, wanted: EntryFilter, size: int) -> Export:
-    return bank_export(service.store, wanted, run=service.helpers.run)
+def _size(service: Service, wanted: EntryFilter) -> int:
+    return service.store.size(wanted.chip or "", wanted.op or "")
 
 
 @lru_cache(_KEPT)
-def _json(store: Store, wanted: EntryFilter, size: int) -> bytes:
-    return json_export(store, wanted).model_dump_json().encode()
+def _bank(service: Service, wanted: EntryFilter, experimental: bool, size: int) -> Export:
+    return bank_export(service.store, wanted, gate=quick_gate(service, experimental=experimental))
+
+
+@lru_cache(_KEPT)
+def _json(service: Service, wanted: EntryFilter, experimental: bool, size: int) -> bytes:
+    listed = json_export(service.store, wanted, gate=quick_gate(service, experimental=experimental))
+    return listed.model_dump_json().encode()
 
 
 def _download(content: bytes, media_type: str, file_name: str, known_tags: str) -> Response:

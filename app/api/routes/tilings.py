@@ -1,6 +1,7 @@
 """Reading the registry and adding to it."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, HTTPException, Path, Query, Response
@@ -10,19 +11,28 @@ from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
 from app.api.errors import documented
 from app.api.paging import Page, Paging
 from app.api.requests import ChipName, OpName, Tiling
-from app.api.service import Served
+from app.api.service import Served, Service
 from app.exchange.admission import admitted
+from app.exchange.exporting import judge_ahead
+from app.exchange.reviewing import gate_of, result_of, review_entries
 from app.lookup import Lookup, look_up
-from app.store import Entry, EntryFilter, Store
+from app.store import Entry, EntryFilter
 from app.store.entries import Fact, Label, Time
 from simulator.errors import TilewrightError
 from simulator.timing import CacheState
+from tiling.deliver.gate import Gate
 from tiling.problem import DEFAULT_CANN, CannRelease, Problem, Target
 from tiling.registry import canonical_name
 from tiling.search.results import Outcome, TuneResult
+from tiling.workloads.routing import AUTO
 from tiling.workloads.workload import DEFAULT_OP, Shape
 
 MAX_POSTED = 10_000
+_EXAMPLE: dict[str, Any] = {
+    "chip": "910B3",
+    "problem": {"m": 4096, "n": 32, "k": 16384},
+    "tiling": {"tilingEnable": 0, "baseM": 208, "baseN": 32, "l2MTileCnt": 1, "l2NTileCnt": 1},
+}
 
 router = APIRouter(tags=["registry"])
 
@@ -44,10 +54,13 @@ class LookupQuery(Problem):
     op: OpName = DEFAULT_OP
     cann: CannRelease | None = Field(None, description=f"Only this release. Else any, {DEFAULT_CANN} first.")
     cache: CacheState = Field("cold", description="Entries for this cache state come first.")
+    experimental: bool = Field(False, description="Also give tilings that no device has confirmed.")
 
 
 class NewTiling(Fact):
     """An item of the plain JSON export. Only `chip`, `problem` and `tiling` are needed."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
 
     op: OpName = DEFAULT_OP
     chip: ChipName
@@ -57,7 +70,10 @@ class NewTiling(Fact):
 class NewMeasurement(BaseModel):
     """One run on a device. Post the default's too: a tiling is judged against it."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(
+        extra="forbid",
+        json_schema_extra={"examples": [_EXAMPLE | {"time_us": 41.5, "default_time_us": 48.0}]},
+    )
 
     op: OpName = DEFAULT_OP
     chip: ChipName
@@ -70,7 +86,7 @@ class NewMeasurement(BaseModel):
     cann: CannRelease = DEFAULT_CANN
     cache: CacheState = "cold"
     is_default: bool = False
-    outcome: Outcome = "ok"
+    outcome: Outcome = Field("ok", description="State `ok` only if the run compared the numbers.")
     source: Label = Field("", description="The device or the campaign.")
 
 
@@ -99,8 +115,8 @@ def lookup(service: Served, query: Annotated[LookupQuery, Query()]) -> Response:
     """The best entry; else a near problem's, refitted, checked and simulated; else the default."""
     target = Target(service.store.chip(query.chip), query.cann or DEFAULT_CANN, query.cache)
     problem = Problem(**{name: getattr(query, name) for name in _PROBLEM_MEMBERS})
-    shape = Shape(problem, target, canonical_name(query.op))
-    found = look_up(service.store, shape, service.helpers.run, any_release=query.cann is None)
+    shape = Shape(problem, target, AUTO if query.op.lower() == AUTO else canonical_name(query.op))
+    found = look_up(service.store, shape, quick_gate(service, query.cann, query.experimental))
     # Returned as a model, it would take a second trip to the thread pool to be validated again.
     return Response(found.model_dump_json(), media_type="application/json")
 
@@ -111,32 +127,54 @@ def list_tilings(service: Served, query: Annotated[EntryQuery, Query()]) -> Entr
     chip = service.store.chip(query.chip).name if query.chip else None
     wanted = query.model_copy(update={"chip": chip, "op": canonical_name(query.op) if query.op else None})
     entries, total = service.store.page(wanted, query.limit, query.offset)
-    return EntryPage(tilings=entries, total=total, limit=query.limit, offset=query.offset)
+    return EntryPage(
+        tilings=review_entries(service.store, entries, quick_gate(service)),
+        total=total,
+        limit=query.limit,
+        offset=query.offset,
+    )
 
 
 @router.get("/tilings/{id}", responses=documented(404))
 def get_tiling(service: Served, id: Annotated[int, Path(ge=1, lt=2**31)]) -> EntryDetail:
     """One entry."""
     if entry := service.store.entry(id):
-        return EntryDetail(**dict(entry), result=service.store.result_of(entry))
+        gate = quick_gate(service)
+        [reviewed] = review_entries(service.store, [entry], gate)
+        return EntryDetail(**dict(reviewed), result=result_of(service.store, entry, gate))
     raise HTTPException(404, f"there is no entry {id}")
 
 
 @router.post("/tilings", status_code=201)
 def add_tilings(service: Served, body: NewTilings) -> Added:
     """Store one tiling or a list. If any breaks a hard rule, none is stored."""
-    return _add(service.store, body if isinstance(body, list) else [body])
+    return _add(service, body if isinstance(body, list) else [body])
 
 
 @router.post("/measurements", status_code=201)
 def add_measurements(service: Served, body: NewMeasurements) -> Added:
     """Store one device measurement or a list. A measured time outranks a simulated one."""
     runs = body if isinstance(body, list) else [body]
-    facts = [Fact(**dict(run) | {"tiling": run.tiling or {}}, origin="measured") for run in runs]
-    return _add(service.store, facts)
+    facts = [
+        Fact(
+            **dict(run) | {"tiling": run.tiling or {}},
+            origin="measured",
+            checked="outcome" in run.model_fields_set,
+        )
+        for run in runs
+    ]
+    return _add(service, facts)
 
 
-def _add(store: Store, facts: Sequence[Fact]) -> Added:
+def quick_gate(service: Service, cann: CannRelease | None = None, experimental: bool = False) -> Gate:
+    """A gate whose few simulations never wait behind a whole workload."""
+    return gate_of(
+        service.store, cann=cann, experimental=experimental, run=partial(service.helpers.run, quick=True)
+    )
+
+
+def _add(service: Service, facts: Sequence[Fact]) -> Added:
+    store = service.store
     whole, faults = [], []
     for index, fact in enumerate(facts):
         try:
@@ -146,6 +184,7 @@ def _add(store: Store, facts: Sequence[Fact]) -> Added:
     if faults:
         raise RequestValidationError(faults)
     added = store.add(whole)
+    judge_ahead(store, whole, quick_gate(service))
     return Added(added=added, already_known=len(whole) - added)
 
 

@@ -62,7 +62,7 @@ def test_a_jobs_bank_judges_measurements_by_the_jobs_margin(serve):
     server, problem = serve("--workers", 1), {"m": 4096, "n": 32, "k": 4096}
     body = {"chip": "910B3", "problems": [problem], "budget": 1}
     jobs = [server.ended(server.submit(body | {"margin": margin}))["id"] for margin in (0.01, 0.5)]
-    tiling = {"tilingEnable": 0, "baseM": 208, "baseN": 32}
+    tiling = {"tilingEnable": 0, "baseM": 208, "baseN": 32, "l2MTileCnt": 1, "l2NTileCnt": 1}
     run = {"chip": "910B3", "problem": problem, "tiling": tiling, "time_us": 100, "default_time_us": 103}
     answer(server.api.post("/measurements", json=run), 201)
     banks = [answer(server.api.get("/exports/910B3/MatMulV3", params={"job": job})) for job in jobs]

@@ -8,14 +8,14 @@ from jsonschema import validate
 from tests.app.serving import answer, refusal
 from tiling.banks import parse_bank
 
-PROBLEM = {"m": 4096, "n": 32, "k": 4096}
+PROBLEM = {"m": 4096, "n": 32, "k": 16384}
 
 
 def item(chip, base_m, **members):
     return {
         "chip": chip,
         "problem": PROBLEM,
-        "tiling": {"tilingEnable": 0, "baseM": base_m, "baseN": 32},
+        "tiling": {"tilingEnable": 0, "baseM": base_m, "baseN": 32, "l2MTileCnt": 1, "l2NTileCnt": 1},
     } | members
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from app.exchange.exporting import bank_export, json_export
 from app.exchange.importing import import_files
+from app.exchange.reviewing import gate_of
 from app.lookup import look_up
 from app.store import EntryFilter, open_store
 from tests.app.store.samples import CHIP, PROBLEM, imported, result, run, simulated, tiling
@@ -61,7 +62,7 @@ def test_a_bank_comes_back_unchanged_and_serves_every_problem_under_its_key(stor
     assert import_files([tmp_path / "bank"], store).added == 1
     assert records(store) == records(other)
     shape = Shape(PROBLEM.model_copy(update={"dtype": "bf16"}), Target(CHIP))
-    found = look_up(store, shape, run=pytest.fail)
+    found = look_up(store, shape, gate_of(store, run=pytest.fail))
     assert (found.match, found.origin, found.tiling) == ("exact", "imported", tiling(208))
 
 

@@ -10,14 +10,20 @@ from tiling.search.results import Candidate, TuneResult
 
 CHIP = simulator.get_chip("910B3")
 OP = get_op("MatMulV3")
-PROBLEM = Problem(m=4096, n=32, k=4096)
+PROBLEM = Problem(m=4096, n=32, k=16384)
 DEFAULT = to_json(OP.default(PROBLEM, Target(CHIP)).tiling)
 SUBJECT = {"op": OP.name, "chip": CHIP.name, "problem": PROBLEM, "cann": "9.1", "cache": "cold"}
-MADE_BY = {"simulator_version": simulator.VERSION, "chip_fingerprint": CHIP.fingerprint}
+MADE_BY = {"simulator_version": simulator.VERSION, "chip_fingerprint": CHIP.fingerprint_for(OP.constants)}
 
 
 def tiling(base_m):
-    return to_json(OP.complete({"tilingEnable": 0, "baseM": base_m, "baseN": 32}, PROBLEM, Target(CHIP)))
+    return to_json(
+        OP.complete(
+            {"tilingEnable": 0, "baseM": base_m, "baseN": 32, "l2MTileCnt": 1, "l2NTileCnt": 1},
+            PROBLEM,
+            Target(CHIP),
+        )
+    )
 
 
 def simulated(base_m, time_us, **changes):

@@ -4,11 +4,13 @@ import pytest
 
 import simulator
 from app.exchange.exporting import bank_export, json_export
+from app.exchange.reviewing import evidence_about, gate_of, remember_calls, result_of, review_report
 from app.store import EntryFilter, open_store
-from app.store.ranking import ranked
 from tests.app.store.samples import CHIP, DEFAULT, OP, PROBLEM, imported, result, run, simulated, tiling
+from tiling.deliver.choosing import Choice
 from tiling.problem import Problem, Target
 from tiling.search import Settings, plan
+from tiling.search.report import TuneReport
 from tiling.workloads.workload import Shape, Workload
 
 
@@ -19,8 +21,13 @@ def store(database):
 
 
 def best(store):
-    entries = ranked(store.entries_for(OP.name, CHIP.name, PROBLEM), "9.1", "cold")
-    return (entries[0].origin, entries[0].tiling) if entries else None
+    evidence, *_ = evidence_about(store, store.entries_for(OP.name, CHIP.name, PROBLEM))
+    entry = Choice(gate_of(store), evidence).best(PROBLEM)
+    return (entry.origin, entry.tiling) if entry else None
+
+
+def reviewed(store, found, margin=0.05):
+    return review_report(store, TuneReport(results=[found], margin=margin)).results[0]
 
 
 def exported(store):
@@ -38,11 +45,14 @@ def test_a_search_is_kept_once_with_its_provenance(store):
     task = add_search(store, result(192, 70))
     [entry], _ = store.page(EntryFilter(), 10)
     assert (entry.origin, entry.cann, entry.tiling, entry.stale) == ("simulated", "9.1", tiling(208), False)
-    assert (entry.simulator_version, entry.chip_fingerprint) == (simulator.VERSION, CHIP.fingerprint)
+    assert (entry.simulator_version, entry.chip_fingerprint) == (
+        simulator.VERSION,
+        CHIP.fingerprint_for(OP.constants),
+    )
     assert (entry.settings["seed"], entry.settings["budget"]) == (7, 33)
     assert abs(datetime.now(UTC) - entry.created_at) < timedelta(minutes=5)
     assert store.searches([task.key, "other"]) == {task.key: [result(208, 80)]}
-    assert store.result_of(entry) == result(208, 80)
+    assert result_of(store, entry).best == result(208, 80).best
 
 
 def test_the_best_entry_follows_the_rule_and_nothing_is_overwritten(store):
@@ -73,7 +83,7 @@ def test_the_best_entry_follows_the_rule_and_nothing_is_overwritten(store):
 def test_a_tiling_that_a_device_rejects_is_never_served_or_exported(store, runs, reason):
     store.add([simulated(208, 80), imported(208)])
     store.add_measurements(runs)
-    [judged] = store.apply_measurements([result(208, 80)], margin=0.05)
+    judged = reviewed(store, result(208, 80))
     assert (judged.verdict, judged.best.tiling, judged.rejected) == ("keep_default", DEFAULT, [tiling(208)])
     assert reason in judged.reason
     assert best(store) in (None, ("measured", DEFAULT))
@@ -83,10 +93,10 @@ def test_a_tiling_that_a_device_rejects_is_never_served_or_exported(store, runs,
 
 def test_a_measured_gain_replaces_the_simulated_one(store):
     store.add_measurements([run(192, 200, outcome="no_effect"), run(208, 190), run(192, 160), run(None, 200)])
-    [judged] = store.apply_measurements([result(208, 80)], margin=0.05)
+    judged = reviewed(store, result(208, 80))
     assert (judged.verdict, judged.speedup, judged.best.tiling) == ("faster", 1.25, tiling(192))
     assert (judged.best.origin, judged.default.origin) == ("measured", "measured")
-    assert store.apply_measurements([result(208, 80)], margin=0.3)[0].verdict == "keep_default"
+    assert reviewed(store, result(208, 80), margin=0.3).verdict == "keep_default"
 
 
 def test_a_measurement_without_its_default_is_no_gain(store):
@@ -96,17 +106,29 @@ def test_a_measurement_without_its_default_is_no_gain(store):
     assert "its default was not" in export.refused[0].reason
 
 
-@pytest.mark.parametrize("doubt", [{"verdict": "uncertain"}, {"ran_as": "MatMulV2"}])
+@pytest.mark.parametrize(
+    "doubt",
+    [
+        {"ran_as": "MatMulV3", "measured_us": 200},
+        {"ran_as": "MatMulV2"},
+        {"ran_as": "MatMulV3", "block_mismatch": "it ran 7 blocks"},
+    ],
+)
 def test_what_a_profile_speaks_against_stays_out_of_the_bank(store, doubt):
     add_search(store, result(208, 80))
     assert exported(store) == [tiling(208)]
-    store.add_doubts([result(208, 80).model_copy(update=doubt)])
+    remember_calls(store, [result(208, 80).model_copy(update=doubt)])
     assert exported(store) == []
 
 
 def test_entries_go_stale_one_by_one(store, database, monkeypatch):
     other = simulator.get_chip("910B4")
-    store.add([simulated(208, 80), simulated(208, 80, chip="910B4", chip_fingerprint=other.fingerprint)])
+    store.add(
+        [
+            simulated(208, 80),
+            simulated(208, 80, chip="910B4", chip_fingerprint=other.fingerprint_for(OP.constants)),
+        ]
+    )
     store.add([imported(64)])
     store.add_measurements([run(None, 100)])
 
@@ -127,7 +149,7 @@ def test_neighbours_are_close_in_ratio_and_of_the_same_kind(store):
     sizes = [
         {"m": 2048},
         {"m": 5000},
-        {"m": 4000, "k": 20000},
+        {"m": 4000, "k": 80000},
         {"m": 4000, "trans_b": True},
         {"m": 2**31 - 1},
     ]
@@ -136,4 +158,4 @@ def test_neighbours_are_close_in_ratio_and_of_the_same_kind(store):
         5000,
         2048,
     ]
-    assert len(store.neighbours(OP.name, CHIP.name, Problem(m=2**31 - 2, n=32, k=4096), 9)) == 1
+    assert len(store.neighbours(OP.name, CHIP.name, Problem(m=2**31 - 2, n=32, k=16384), 9)) == 1

@@ -33,9 +33,10 @@ def bank_file(folder, *lines, name=NAME):
 
 
 def result(problem=SQUARE, tiling=None, **changes):
-    """A gain of 1.25x, unless the changes say otherwise."""
+    """A gain of 1.25x for a profiled call, unless the changes say otherwise."""
     members = {
-        "verdict": "faster", "reason": "", "reach": "unknown", "speedup": 1.25,
+        "verdict": "faster", "reason": "", "reach": "yes", "ran_as": "MatMulV3", "batched_under_key": False,
+        "speedup": 1.25,
         "default": Candidate(tiling=fields(problem), time_us=50),
         "best": Candidate(tiling=tiling or fields(problem, baseM=128, baseN=128), time_us=40),
     }  # fmt: skip

@@ -61,7 +61,8 @@ def test_flaws_of_the_whole_file(tmp_path):
     path.chmod(0o444)
     assert {rule for _, rule, _ in found(path)} == {"read-only", "bom", "line-endings", "final-newline"}
     assert found(bank_file(tmp_path / "empty", "{}")) == [("note", "empty", None)]
-    assert found(bank_file(tmp_path / "clash", *map(line, COLLIDING))) == [("error", "collision", 2)]
+    clash = found(bank_file(tmp_path / "clash", *map(line, COLLIDING)))
+    assert clash == [("error", "collision", 2), ("warning", "batch-hazard", 2)]
     assert found(tmp_path / "absent.json") == [("error", "unreadable", None)]
 
 

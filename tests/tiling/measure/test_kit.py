@@ -14,6 +14,7 @@ import pytest
 from tests.tiling.banks.samples import PLACE, TARGET, fields, result
 from tiling.banks import bank_files, read_bank
 from tiling.deliver import check_bank
+from tiling.deliver.gate import Gate
 from tiling.deliver.outputs import write_outputs
 from tiling.errors import InputError
 from tiling.measure.kit import plan_kit, write_kit
@@ -124,7 +125,7 @@ def test_measurements_decide_what_is_exported(tmp_path, tilewright):
     }
     folder, results = tmp_path / "bank", [tuned(m) for m in script]
     folder.mkdir()
-    write_outputs(TuneReport(results=results), folder)
+    write_outputs(TuneReport(results=Gate().review(results)), folder)
     assert len(read_bank(folder / PLACE).records) == 6
     kit = kit_of(tmp_path, *results)
     run(kit, script)

@@ -41,9 +41,9 @@ def test_a_gain_that_turns_into_a_loss_is_uncertain(shape, tune, monkeypatch, wh
     narrow, honest = shape(*NARROW), Case.time_us
     moved = narrow.target.chip.perturbed()[-1]
 
-    def time_us(case, tiling=None, *, target=None, quick=False):
-        hit = target and tiling and (target.cache == "cold" if where == "cold" else target.chip == moved)
-        return honest(case, tiling, target=target, quick=quick) * (3 if hit else 1)
+    def time_us(case, tiling=None, *, under=None, **options):
+        hit = under and tiling and (under.cache == "cold" if where == "cold" else under.chip == moved)
+        return honest(case, tiling, under=under, **options) * (3 if hit else 1)
 
     monkeypatch.setattr(Case, "time_us", time_us)
     [result] = tune(narrow)

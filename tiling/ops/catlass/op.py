@@ -7,7 +7,6 @@ from tiling.ops.catlass import paste, rules, space, stock
 from tiling.ops.catlass.tiling import OP, Tiling
 from tiling.problem import Problem, Target
 from tiling.registry import register_op
-from tiling.registry.calls import Reach
 from tiling.registry.op_type import Default, OpType, Violation
 from tiling.registry.space import Family
 
@@ -76,7 +75,3 @@ class CatlassMatmul(OpType[Tiling]):
 
     def variant(self, tiling: Tiling) -> str:
         return tiling.policy + ", split-K" * (tiling.splitK > 1) + ", padded" * (tiling.padA or tiling.padB)
-
-    def reach(self, problem: Problem, target: Target) -> Reach:
-        """Nothing routes a call: users launch this kernel themselves."""
-        return "yes"

@@ -22,11 +22,10 @@ from tiling.ops.matmul_v3.variants import (
 )
 from tiling.problem import Problem, Target
 from tiling.registry import register_op
-from tiling.registry.calls import Claim, Reach
+from tiling.registry.calls import Claim
 from tiling.registry.delivery import Delivery
 from tiling.registry.op_type import Default, OpType, Violation
 from tiling.registry.space import Family
-from tiling.workloads.routing import route
 
 if TYPE_CHECKING:
     from simulator import Launch
@@ -38,7 +37,7 @@ class MatMulV3(OpType[Tiling]):
     further_members = frozenset({"out_dtype", "bias_dtype"})
     constants = (*LIBRARY_COSTS, REDUCTION_STEP)
     profiled_as = (OP,)
-    delivery = Delivery("bank", established=True, codec=GemmCodec())
+    delivery = Delivery("bank", established=True, codec=GemmCodec(), logs_hit="Get tiling from repo success")
 
     def refusal(self, problem: Problem, target: Target) -> str | None:
         if problem.dtype == "int8":
@@ -111,13 +110,6 @@ class MatMulV3(OpType[Tiling]):
 
     def claim(self, problem: Problem, target: Target) -> Claim:
         return plain_claim(OP, problem, target)
-
-    def bypass(self, problem: Problem, target: Target) -> str | None:
-        found = route(problem, target, self.name)
-        return found.reason if found.reach == "no" else None
-
-    def reach(self, problem: Problem, target: Target) -> Reach:
-        return route(problem, target, self.name).reach
 
     def check_record(self, tiling: Tiling, problem: Problem, target: Target) -> list[Violation]:
         return rules.check_record(tiling, problem, target)

@@ -1,0 +1,50 @@
+"""The cache of the gate's rulings, which spares an export from judging every key again."""
+
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from app.store.database import batches, insert_new
+from app.store.tables import entries, observations, rulings
+
+
+@dataclass(frozen=True)
+class RulingCache:
+    """For one chip, op type and choice of options. `rules` changes with the code and the chip's numbers."""
+
+    engine: sa.Engine
+    chip: str
+    op: str
+    policy: str
+    rules: str
+
+    def read(self) -> tuple[dict[int, str], list[int]]:
+        """The rulings that still hold, by key id, and the ids of the keys that have none."""
+        known: Counter[int] = Counter()
+        with self.engine.connect() as connection:
+            for table in (entries, observations):
+                query = sa.select(table.c.key_id, sa.func.count()).where(*self._own(table))
+                for key, count in connection.execute(query.group_by(table.c.key_id)):
+                    known[key] += count
+            kept = sa.select(rulings.c["key_id", "evidence", "ruling"]).where(
+                *self._own(rulings), rulings.c.policy == self.policy, rulings.c.rules == self.rules
+            )
+            holding = {key: text for key, count, text in connection.execute(kept) if count == known[key]}
+        return holding, [key for key in known if key not in holding]
+
+    def write(self, decided: Mapping[int, tuple[int, str]]) -> None:
+        """By key id: how many entries and observations were judged, and the ruling."""
+        own = {"chip": self.chip, "op": self.op, "policy": self.policy, "rules": self.rules}
+        # A database that is read-only or busy can still be exported.
+        with suppress(sa.exc.OperationalError, sa.exc.ProgrammingError), self.engine.begin() as connection:
+            for keys in batches(decided):
+                older = rulings.c.policy == self.policy, rulings.c.key_id.in_(keys)
+                connection.execute(rulings.delete().where(*self._own(rulings), *older))
+                rows = [own | {"key_id": k, "evidence": decided[k][0], "ruling": decided[k][1]} for k in keys]
+                insert_new(connection, rulings, rows)
+
+    def _own(self, table: sa.Table) -> list[sa.ColumnElement[bool]]:
+        return [table.c.chip == self.chip, table.c.op == self.op]
