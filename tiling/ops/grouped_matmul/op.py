@@ -100,6 +100,11 @@ class GroupedMatmul(OpType[Tiling]):
         found = []
         if tiling.tokens_hint:
             found.append("unvalidated: no device timing compares values of tuning_config")
+        if host_tiling(tiling, problem, target).baseM > host_tiling(_NO_HINT, problem, target).baseM:
+            found.append(
+                "less certain: the gain comes from not reading a weight again for an expert with over 128 "
+                "rows, a cost that one set of device timings shows and another does not"
+            )
         if problem.dtype == "int8":
             found.append("less certain: no device timing of W8A8 experts states its group sizes")
         if problem.n % 16 or problem.k % 16:
