@@ -92,6 +92,8 @@ class _OnGemmKernel(OpType[GemmTunnerTiling]):
             )
         if problem.output_type == "fp32" and not problem.bias:
             found.append("less certain: without a bias, CANN may split K for an fp32 output")
+        if problem.format_b == "NZ" and (self.batched or problem.output_type == "fp32"):
+            found.append(f"less certain: no known {self.name} kernel takes an NZ weight for such a call")
         if tiling.batch_l0 > 1:
             found.append("less certain: products that a device multiplies at once are timed one by one")
         return found
