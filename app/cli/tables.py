@@ -40,10 +40,10 @@ def print_row_notes(console: Console, notes: Iterable[Iterable[str]], first_numb
         for text in texts:
             rows.setdefault(text, []).append(number)
     for text, numbers in rows.items():
-        console.print(f"#{_spans(numbers)} {text}", soft_wrap=True)
+        console.print(f"#{spans(numbers)} {text}", soft_wrap=True)
 
 
-def _spans(numbers: list[int]) -> str:
+def spans(numbers: list[int]) -> str:
     """As in 1-4, 7, 8."""
     runs = [[n for _, n in run] for _, run in groupby(enumerate(numbers), key=lambda at: at[1] - at[0])]
     return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs)

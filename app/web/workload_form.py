@@ -12,10 +12,10 @@ from app.web.rendering import render
 from simulator.timing import CacheState
 from tiling.problem import DEFAULT_CANN, CannRelease, DType, WeightFormat
 from tiling.registry import tunable_ops
-from tiling.registry.parsing import read_assignments, read_ranges
+from tiling.registry.parsing import read_fixed, read_ranges
 from tiling.search.settings import MAX_TOP, Settings
 from tiling.workloads import MAX_UPLOAD_BYTES
-from tiling.workloads.workload import DEFAULT_OP
+from tiling.workloads.routing import AUTO, DEFAULT_OP, op_or_auto
 
 _EXAMPLE = """\
 name,m,n,k,dtype,trans_b,count
@@ -36,7 +36,8 @@ class TuneForm(JobRequest):
             return given
         members = dict(given)
         if fixed := members.pop("fix_text", None):
-            members["fix"] = read_assignments([str(fixed)], str(members.get("op", DEFAULT_OP)))
+            op = op_or_auto(str(members.get("op", DEFAULT_OP)))
+            members["fix"] = read_fixed([str(fixed)], None if op == AUTO else op)
         if ranges := members.pop("range_text", None):
             members["ranges"] = read_ranges([str(ranges)])
         return members
@@ -49,7 +50,7 @@ def form_page(request: Request, service: Service, template: str, **values: Any) 
         template,
         given={"op": DEFAULT_OP, "cann": DEFAULT_CANN, **request.query_params},
         chips=[chip.name for chip in service.store.chips()],
-        ops=[op.name for op in tunable_ops()],
+        ops=[AUTO, *(op.name for op in tunable_ops())],
         dtypes=get_args(DType),
         formats=get_args(WeightFormat),
         caches=get_args(CacheState),

@@ -24,9 +24,9 @@ def point_to_advice(report: TuneReport, workload: Workload, run: Callable[..., A
     shapes = {
         (s.op, s.problem, s.target.chip.name, s.target.cann, s.target.cache): s for s in workload.shapes
     }
-    comparable = [
-        r for r in report.results if r.default and r.default.origin == "simulated" and r.reach != "no"
-    ]
+    # A call that was also tuned for a rival op type gets its advice once, for the likelier one.
+    listed = (r for r in report.results if (r.op, r.problem, r.chip, r.cann, r.cache) in shapes)
+    comparable = [r for r in listed if r.default and r.default.origin == "simulated" and r.reach != "no"]
     chosen = sorted(comparable, key=spent_us, reverse=True)[:_MOST_PROBLEMS]
     if not chosen:
         return

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from tiling.errors import InputError
-from tiling.registry import tiling_class
-from tiling.registry.fields import partial_from_json, value_from_text
+from tiling.registry import tiling_class, tunable_ops
+from tiling.registry.fields import field_list, partial_from_json, value_from_text
 
 MAX_TILING_BYTES = 1 << 20
 
@@ -37,6 +37,18 @@ def read_assignments(texts: Iterable[str], op: str) -> dict[str, Any]:
     return {
         name: value_from_text(tiling_class(op), name, value) for name, value in _pairs(texts, "name=value")
     }
+
+
+def read_fixed(texts: Iterable[str], op: str | None) -> dict[str, Any]:
+    """`name=value,...` for a workload that may mix op types. A field is read as `op`'s, if it has it."""
+    ops = [*filter(None, [op]), *(each.name for each in tunable_ops())]
+    fixed = {}
+    for name, value in _pairs(texts, "name=value"):
+        owners = (each for each in ops if any(name == field for _, field in field_list(tiling_class(each))))
+        if not (owner := next(owners, op)):
+            raise InputError(f"no op type has a field {name[:80]!r}: `tilewright ops` lists their fields")
+        fixed[name] = value_from_text(tiling_class(owner), name, value)
+    return fixed
 
 
 def read_ranges(texts: Iterable[str]) -> dict[str, tuple[int, int]]:

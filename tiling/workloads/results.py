@@ -54,7 +54,8 @@ class _Results(BaseModel):
 
 def is_results(start: bytes) -> bool:
     """A tool such as jq may have put the members in another order."""
-    return b'"model_type"' not in start and bool(re.search(rb'"(results|skipped|totals)"\s*:\s*\[', start))
+    members = re.findall(rb'"(format_version|results|skipped|totals|headline|problem|before_us)"\s*:', start)
+    return len(set(members)) > 1 and b'"tilings": [' not in start
 
 
 def read_results(stream: BinaryIO, name: str, options: WorkloadOptions) -> Workload:

@@ -67,7 +67,7 @@ def _with_chip(profile: Profile, options: WorkloadOptions, workload: Workload) -
     note = f"no --chip was given: {devices[0]}, so {chip.name} was assumed"
     if workload.same_chips:
         names = ", ".join(other.name for other in workload.same_chips)
-        note += f". CANN loads a bank only under the exact name, so a bank is also written for {names}"
+        note += f". CANN loads a bank only under the exact name, so any bank is also written for {names}"
     if len(others) > len(workload.same_chips):
         note += ". The chips that fit are not all alike: `npu-smi info` names yours, for --chip"
     notes.append(note)
