@@ -30,7 +30,8 @@ def print_totals(console: Console, report: TuneReport) -> None:
         mixed = len({op for step in shown for op in step.by_op}) > 1
         print_table(console, [_row(step, mixed) for step in shown], words=("time by op",))
         for step in shown if len(shown) <= _STEPS_WITH_LAYERS else (shown[0], shown[-1]):
-            console.print(_layers(step))
+            if step.tokens or len(step.layers) > _LAYERS_NAMED:
+                console.print(_layers(step))
         if len(steps) > len(shown):
             console.print(f"{len(steps) - len(shown):,} more token counts are in results.json and --json.")
 

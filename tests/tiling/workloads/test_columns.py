@@ -6,6 +6,8 @@ import pytest
 
 from tiling.errors import InputError
 from tiling.problem import Problem
+from tiling.search import plan
+from tiling.search.settings import Settings
 from tiling.workloads.members import PARSERS
 
 
@@ -114,6 +116,7 @@ def test_a_report_is_the_workload_that_it_was_made_from(tilewright, tmp_path, re
         ",2048,24,16384,5,",
         ",2048,24,16384,7,",
         "b,8,64,64,1,4",
+        "near a bound,1024,1536,8192,1,",
     ]
     (tmp_path / "list.csv").write_text("\n".join(["name,m,n,k,count,batch", *rows]))
     search = "--budget", 2, "--workers", 1, "--json"
@@ -124,5 +127,12 @@ def test_a_report_is_the_workload_that_it_was_made_from(tilewright, tmp_path, re
         return sorted((r["name"], r["count"], r["op"], r["verdict"], str(r["problem"])) for r in results)
 
     first = calls("list.csv", *outputs)
-    assert len(first) == len(rows)
+    assert len(first) == len(rows) + 1
     assert calls(report) == first
+
+
+def test_layers_that_share_a_shape_and_its_tiling_in_a_report_are_all_tuned_again(read):
+    row = '4096,24,16384,{},{},faster,9,8,"{{""baseM"": 208}}"'
+    rows = [row.format(name, count) for name, count in (("q", 2), ("o", 3), ("", 5), ("", 7))]
+    workload = read("\n".join(["m,n,k,name,count,verdict,default_us,best_us,tiling", *rows]))
+    assert [place[0].count for place in plan(workload, Settings()).places] == [2, 3, 5, 7]

@@ -19,7 +19,7 @@ _BIG_SIDE = 1024
 _BIG_BYTES = 24 << 20
 #: Only MatMulV3 cuts a problem into tiles that fit L2.
 _L2_BUDGET = 192 << 20
-#: The data place the bound on M and N between 1,024 and 1,152, so every bound is doubted by that ratio.
+#: The data place the bound on M and N between 1,024 and 1,152, so each fitted bound is doubted so much.
 _DOUBT = 1152 / 1024
 
 
@@ -67,9 +67,14 @@ def _stays_nd(problem: Problem, cores: int) -> bool:
     rows = m if problem.trans_a else k, k if problem.trans_b else n
     if all(128 <= row <= _MAX_ROW or (row < 128 and row % 16 == 0) for row in rows):
         return True
-    if k >= _LONG_K and problem.layout != "NT" and 2 * (m // 128) * (n // 128) < cores:
+    if _has_long_k_and_few_tiles(problem, cores):
         return True
     return k >= max(_VERY_LONG_K, 2 * m, 2 * n) and (k % 128 == 0 or 2 * (m + n) * k < 2**31)
+
+
+def _has_long_k_and_few_tiles(problem: Problem, cores: int) -> bool:
+    tiles = (problem.m // 128) * (problem.n // 128)
+    return problem.k >= _LONG_K and problem.layout != "NT" and 2 * tiles < cores
 
 
 def _by_rule(problem: Problem, target: Target) -> _Choice | None:
@@ -100,12 +105,11 @@ def _by_pattern(problem: Problem, target: Target) -> _Choice:
 
 
 def _kind_for_v3(problem: Problem, cores: int, ease: float = 1) -> str | None:
-    """The line of the pattern that holds. An `ease` above 1 moves every bound in MatMulV3's favour."""
+    """The line of the pattern that holds. An `ease` above 1 moves the fitted bounds in MatMulV3's favour."""
     m, n, k, nd = problem.m, problem.n, problem.k, problem.format_b == "ND"
-    if nd and k * ease >= max(_VERY_LONG_K, 2 * m, 2 * n):
+    if nd and k >= max(_VERY_LONG_K, 2 * m, 2 * n):
         return "calls with so long a K"
-    few_tiles = 2 * (m // 128) * (n // 128) < cores * ease
-    if nd and problem.layout != "NT" and k * ease >= _LONG_K and few_tiles:
+    if nd and _has_long_k_and_few_tiles(problem, cores):
         return "calls with a long K and a small output"
     if min(m, n) * ease <= _BIG_SIDE or k * ease < _BIG_SIDE:
         return None
