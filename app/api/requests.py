@@ -15,6 +15,8 @@ from tiling.workloads import WorkloadOptions, parse_tokens, read_upload
 from tiling.workloads.cells import parse_cann, release_note
 from tiling.workloads.limits import MAX_PROBLEMS
 from tiling.workloads.members import FURTHER_MEMBERS
+from tiling.workloads.models.families import MAX_FAMILY_CHARACTERS
+from tiling.workloads.options import MAX_NUM_BATCHED_TOKENS, MAX_NUM_SEQS, MODEL_OPTIONS, Quantize
 from tiling.workloads.routing import DEFAULT_OP, op_or_auto
 from tiling.workloads.scope import mark_batched_keys
 from tiling.workloads.workload import Shape, Workload
@@ -88,15 +90,30 @@ class WorkloadRequest(_FurtherMembers):
         [], description="A model's tokens per step: a list, or text such as `1,8,96` or `16:256:16`."
     )
     training: bool = Field(False, description="Add a model's two gradient products.")
+    dp: Dimension = Field(1, description="A model's data-parallel degree. `tokens` counts one replica's.")
+    sequence_parallel: bool = Field(False, description="The ranks share out the tokens (FlashComm1).")
+    quantize: Quantize | None = Field(None, description="What if the model were quantised so?")
+    max_num_seqs: Dimension = Field(MAX_NUM_SEQS, description="The server's most requests in a step.")
+    max_num_batched_tokens: Dimension = Field(
+        MAX_NUM_BATCHED_TOKENS, description="The server's most tokens in a step."
+    )
+    speculative_tokens: int = Field(0, ge=0, le=1024, description="Draft tokens for each request.")
+    text_tokens: Dimension | None = Field(None, description="A diffusion model's prompt length.")
+    family: str = Field(
+        "", max_length=MAX_FAMILY_CHARACTERS, description="TOML with the layers of a family not built in."
+    )
 
     @model_validator(mode="after")
     def _suits_problems(self) -> Self:
         if self.problems and not self.chip:
             raise ValueError("`problems` need a `chip`, such as 910B3")
-        if self.problems and (self.tp > 1 or self.ep > 1 or self.tokens or self.training):
-            raise ValueError(
-                "`tp`, `ep`, `tokens` and `training` apply to a model's config, not to `problems`"
-            )
+        given = [
+            f"`{each.name}`"
+            for each in MODEL_OPTIONS
+            if getattr(self, each.name) not in (each.default, [], "")
+        ]
+        if self.problems and given:
+            raise ValueError(f"{', '.join(given)}: such members apply to a model's config, not to `problems`")
         return self
 
     def options(self, store: Store) -> WorkloadOptions:

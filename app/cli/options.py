@@ -13,10 +13,12 @@ import typer
 
 from simulator.chips import load_chip
 from simulator.errors import TilewrightError
-from tiling.problem import DEFAULT_CANN, Problem
+from tiling.problem import DEFAULT_CANN, MAX_DIMENSION, Problem
 from tiling.workloads import WorkloadOptions, parse_tokens, read_workload
 from tiling.workloads.cells import parse_cache, parse_cann, parse_dtype, parse_format, release_note
 from tiling.workloads.members import FURTHER_MEMBERS, PARSERS
+from tiling.workloads.models.families import read_family_file
+from tiling.workloads.options import MAX_NUM_BATCHED_TOKENS, MAX_NUM_SEQS, parse_quantize
 from tiling.workloads.routing import DEFAULT_OP, op_or_auto
 from tiling.workloads.workload import Workload
 
@@ -180,6 +182,59 @@ _FurtherOptions: Any = dataclasses.make_dataclass(
 )
 
 
+def _count(name: str, text: str, least: int = 1) -> Any:
+    return _option(name, _MODEL, text, min=least, max=MAX_DIMENSION, metavar="N")
+
+
+_Quantize = Annotated[
+    str | None,
+    _option(
+        "--quantize",
+        _MODEL,
+        "What if it were quantised so? w8a8 has static scales. Unless given: as the checkpoint says.",
+        metavar="w8a8|w8a8-dynamic|none",
+        callback=checked(parse_quantize),
+    ),
+]
+_FamilyFile = Annotated[
+    Path | None,
+    _option(
+        "--family",
+        _MODEL,
+        "A TOML file with the layers of a family that is not built in.",
+        metavar="FILE",
+        exists=True,
+        dir_okay=False,
+    ),
+]
+
+
+@dataclass(frozen=True)
+class ServingOptions:
+    dp: Annotated[int, _count("--dp", "Data-parallel degree. --tokens counts one replica's.")] = 1
+    sequence_parallel: Annotated[
+        bool, _option("--sequence-parallel", _MODEL, "The ranks share out the tokens (FlashComm1).")
+    ] = False
+    quantize: _Quantize = None
+    max_num_seqs: Annotated[int, _count("--max-num-seqs", "The server's most requests in a step.")] = (
+        MAX_NUM_SEQS
+    )
+    max_num_batched_tokens: Annotated[
+        int, _count("--max-num-batched-tokens", "The server's most tokens in a step.")
+    ] = MAX_NUM_BATCHED_TOKENS
+    speculative_tokens: Annotated[
+        int, _count("--speculative-tokens", "Draft tokens for each request.", least=0)
+    ] = 0
+    text_tokens: Annotated[int | None, _count("--text-tokens", "A diffusion model's prompt length.")] = None
+    family: _FamilyFile = None
+
+    def members(self) -> dict[str, Any]:
+        return vars(self) | {
+            "quantize": parse_quantize(self.quantize) if self.quantize else None,
+            "family": read_family_file(self.family) if self.family else "",
+        }
+
+
 @dataclass(frozen=True)
 class TargetOptions:
     chip: ChipOption = None
@@ -212,6 +267,7 @@ class ProblemOptions(TargetOptions):
     training: Annotated[bool, _option("--training", _MODEL, "Add both gradient products of each layer.")] = (
         False
     )
+    serving: ServingOptions = dataclasses.field(default_factory=ServingOptions)
 
     def resolve(self) -> WorkloadOptions:
         return dataclasses.replace(
@@ -230,6 +286,7 @@ class ProblemOptions(TargetOptions):
             ep=self.ep,
             tokens=() if self.tokens is None else parse_tokens(self.tokens),
             training=self.training,
+            **self.serving.members(),
         )
 
     def read(self, workloads: Sequence[str], *, allow_empty: bool = False) -> Workload:

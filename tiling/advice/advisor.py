@@ -15,6 +15,7 @@ from tiling.roofline import Roofline, roofline
 from tiling.search.reasons import NOT_ROBUST
 from tiling.search.settings import DEFAULT_MARGIN
 from tiling.search.verdict import TRUSTED_ERROR
+from tiling.workloads.models.model import models_of
 from tiling.workloads.routing import BASIS_WORDS
 from tiling.workloads.scope import elsewhere_note
 from tiling.workloads.workload import Shape, Workload
@@ -50,7 +51,9 @@ def advise(
             timed.append((shape, advice.time_us))
     report.notes += elsewhere_note(timed, workload.skipped)
     report.results.sort(key=lambda one: (-one.best.saved_us if one.best else 0, -one.time_us * one.count))
-    report.degrees = [degree for model in workload.models for degree in compare_degrees(model, advisor.timer)]
+    report.degrees = [
+        degree for model in models_of(workload) for degree in compare_degrees(model, advisor.timer)
+    ]
     if any(a.worthwhile and a.kind.startswith("pad") for one in report.results for a in one.alternatives):
         report.notes.append(_PADDING_NOTE)
     return report

@@ -1,7 +1,7 @@
 """A model at its other tensor-parallel degrees."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from tiling.advice.changes import weight_bytes
 from tiling.advice.models import Degree
@@ -48,9 +48,9 @@ def compare_degrees(model: Model, timer: Timer) -> list[Degree]:
 
 def _steps(model: Model, tp: int, timer: Timer) -> dict[int, _Step]:
     """The language model's step at each token count; none if the degree is impossible."""
-    other = replace(model, options=replace(model.options, tp=tp))
+    other = model.under(tp=tp)
     try:
-        shapes = other.workload().shapes
+        shapes = other.workload().calls
     except InputError:
         return {}
     steps: dict[int, _Step] = defaultdict(lambda: _Step({}))
@@ -58,8 +58,9 @@ def _steps(model: Model, tp: int, timer: Timer) -> dict[int, _Step]:
         if shape.tokens and shape.group == other.group and (run := timer.attempt(shape)):
             steps[shape.tokens].layer_us[shape.name] = run.time_us * shape.count
             # Gradient products reuse the forward product's weight.
-            if shape.problem.trans_b:
-                steps[shape.tokens].weight_bytes += weight_bytes(shape.problem) * shape.count
+            if not shape.name.endswith("gradient)"):
+                weights = shape.count * shape.problem.batch * (shape.problem.groups or 1)
+                steps[shape.tokens].weight_bytes += weight_bytes(shape.problem) * weights
     return dict(steps)
 
 

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, fields
+from itertools import dropwhile
+from typing import Any, Literal, get_args
 
 from simulator.chips import Chip, list_chips
 from simulator.errors import LimitError
@@ -16,6 +17,10 @@ from tiling.workloads.members import make_problem
 from tiling.workloads.routing import DEFAULT_OP
 
 DEFAULT_DTYPE: DType = "fp16"
+#: vllm-ascend's defaults as a server.
+MAX_NUM_SEQS, MAX_NUM_BATCHED_TOKENS = 256, 2048
+
+Quantize = Literal["none", "w8a8", "w8a8-dynamic"]
 
 _RANGE = re.compile(r"(\d+)(?::|-|\.\.)(\d+)(?::([x*]?)(\d+))?")
 
@@ -29,7 +34,7 @@ class MissingChipError(InputError):
 
 @dataclass(frozen=True)
 class WorkloadOptions:
-    """A file's own columns win over these. The last four apply to model configs alone."""
+    """A file's own columns win over these. Those from `tp` on apply to model configs alone."""
 
     chip: Chip | None = None
     #: False where shapes are only listed: any chip then stands in for one that is not named.
@@ -52,6 +57,22 @@ class WorkloadOptions:
     ep: int = 1
     tokens: tuple[int, ...] = ()
     training: bool = False
+    dp: int = 1
+    sequence_parallel: bool = False
+    #: None means as the checkpoint says.
+    quantize: Quantize | None = None
+    max_num_seqs: int = MAX_NUM_SEQS
+    max_num_batched_tokens: int = MAX_NUM_BATCHED_TOKENS
+    speculative_tokens: int = 0
+    #: Of a diffusion transformer. None means its family's usual number.
+    text_tokens: int | None = None
+    #: The text of a user's family file.
+    family: str = ""
+
+    @property
+    def given_for_a_model(self) -> list[str]:
+        """The names of the options for model configs that are not at their defaults."""
+        return [each.name for each in MODEL_OPTIONS if getattr(self, each.name) != each.default]
 
     @property
     def lacks_chip(self) -> bool:
@@ -97,6 +118,17 @@ class WorkloadOptions:
             # The options' scales are meant for the int8 rows of a mixed list.
             members |= {"per_token": None, "per_tensor": False}
         return make_problem({"m": m, "n": n, "k": k, **members, **own})
+
+
+MODEL_OPTIONS = tuple(dropwhile(lambda each: each.name != "tp", fields(WorkloadOptions)))
+
+
+def parse_quantize(text: str) -> Quantize:
+    name = text.strip().lower().replace("_", "-").removesuffix("-static")
+    choices: tuple[Quantize, ...] = get_args(Quantize)
+    if not (found := [choice for choice in choices if choice == name]):
+        raise InputError(f"{quoted(text)} is none of {', '.join(choices)}")
+    return found[0]
 
 
 def parse_tokens(text: str) -> tuple[int, ...]:

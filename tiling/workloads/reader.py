@@ -16,7 +16,7 @@ from tiling.workloads.kinds import identify
 from tiling.workloads.limits import MAX_FILE_BYTES, MAX_UPLOAD_BYTES, check_problem_count
 from tiling.workloads.members import is_word, parse_problem
 from tiling.workloads.models.config import read_config
-from tiling.workloads.models.model import Model
+from tiling.workloads.models.model import Model, models_of
 from tiling.workloads.options import WorkloadOptions
 from tiling.workloads.profiles.database import read_database
 from tiling.workloads.profiles.device import chip_from_folder, release_from_folder
@@ -136,7 +136,7 @@ class _Collector:
     def read(self, stream: BinaryIO, name: str, path: Path | None = None) -> None:
         (kind, content), options, notes = identify(stream, name), self._options, self.workload.notes
         if kind == "config":
-            self._add_model(stream, name)
+            self._add_model(stream, name, path)
         elif kind == "results":
             self._add(read_results(stream, name, options))
         elif isinstance(content, Table) and kind == "shape list":
@@ -148,14 +148,14 @@ class _Collector:
 
     def finish(self, allow_empty: bool) -> Workload:
         options, workload = self._options, self.workload
-        if not workload.models and (options.tp > 1 or options.ep > 1 or options.tokens or options.training):
-            raise InputError(
-                "--tp, --ep, --tokens and --training apply to a model's config.json, and none is given"
-            )
+        if not workload.models and options.given_for_a_model:
+            flags = ", ".join(f"--{name.replace('_', '-')}" for name in options.given_for_a_model)
+            raise InputError(f"{flags}: such options apply to a model's config.json, and none is given")
         if self._profile:
             self._add(workload_of(self._profile, options))
         if options.further and (self._profile or workload.models):
-            flags = ", ".join(f"--{name.replace('_', '-')}" for name in options.further if name != "skew")
+            used = {"skew"}.union(*(model.further_members for model in models_of(workload)))
+            flags = ", ".join(f"--{name.replace('_', '-')}" for name in options.further if name not in used)
             workload.notes += [f"{flags}: not applied to a profile's or a model's calls"] if flags else []
         notes = dict.fromkeys([*workload.notes, *release_note(options.cann_as_given)])
         workload.notes = sorted(notes, key=lambda note: not note.startswith(WARNING))
@@ -181,12 +181,12 @@ class _Collector:
         self.workload.notes += part.notes
         self.workload.same_chips += part.same_chips
 
-    def _add_model(self, stream: BinaryIO, name: str) -> None:
+    def _add_model(self, stream: BinaryIO, name: str, path: Path | None) -> None:
         self._options.target()  # A missing chip is no fault of the file, so it is refused without its name.
         try:
-            config = read_config(stream)
+            config = read_config(stream, path, self._options.family)
             # Two models of one family must not be totalled as one.
-            taken = any(model.config.model_type == config.model_type for model in self.workload.models)
+            taken = any(model.config.model_type == config.model_type for model in models_of(self.workload))
             model = Model(replace(config, model_type=name) if taken else config, self._options)
             self._add(model.workload())
         except (InputError, LimitError) as error:

@@ -78,6 +78,15 @@ def route(problem: Problem, target: Target, op: str, ran_as: str | None = None) 
     return Route(name, reach, claim.basis, claim.reason, name, next(rivals, None))
 
 
+def route_by_name(problem: Problem, target: Target, op: str, called_as: str) -> Route:
+    """The framework names the op. A fused one is timed as its matmul alone, and no tiling reaches it."""
+    known = op_profiled_as(called_as)
+    runner = known.name if known else called_as
+    if op == AUTO:
+        op = runner if known else route(problem, target, AUTO).op
+    return Route(op, "yes" if op == runner else "no", "rule", f"vllm-ascend runs it as {called_as}", runner)
+
+
 def _seen_on_a_device(op: str, ran_as: str) -> Route:
     known = op_profiled_as(ran_as)
     runner = known.name if known else ran_as

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from pydantic import BaseModel
 
@@ -11,10 +11,7 @@ from simulator.chips import Chip
 from tiling.problem import Problem, Target
 from tiling.registry import get_op
 from tiling.wording import plural
-from tiling.workloads.routing import AUTO, DEFAULT_OP, Route, route
-
-if TYPE_CHECKING:
-    from tiling.workloads.models.model import Model
+from tiling.workloads.routing import AUTO, DEFAULT_OP, Route, route, route_by_name
 
 __all__ = ["DEFAULT_OP", "WARNING", "Shape", "Skipped", "Workload", "not_run_by"]
 
@@ -59,13 +56,20 @@ class Shape:
     batched_under_key: bool | None = None
     #: For a row that lists a tiling: True if it also stands for calls of its own, as a report's row does.
     own_calls: bool = False
+    #: For a model's layer: the op that the framework calls by name, which may fuse it with other work.
+    called_as: str | None = None
 
     def __post_init__(self) -> None:
         if self.op == AUTO:
-            vars(self).update(op=route(self.problem, self.target, AUTO, self.ran_as).op, auto=True)
+            vars(self).update(op=self._routed().op, auto=True)
 
     @cached_property
     def route(self) -> Route:
+        return self._routed()
+
+    def _routed(self) -> Route:
+        if self.called_as and not self.ran_as:
+            return route_by_name(self.problem, self.target, self.op, self.called_as)
         return route(self.problem, self.target, self.op, self.ran_as)
 
     @property
@@ -113,6 +117,7 @@ class Shape:
             tokens=self.tokens,
             group=self.group,
             alternatives=self.alternatives,
+            called_as=self.called_as,
         )
 
 
@@ -144,6 +149,10 @@ def not_run_by(op: str, problem: Problem) -> str:
     return f"{kind} that {op} does not run: --op auto gives it to the op that does"
 
 
+class WorkloadSource(Protocol):
+    def workload(self) -> "Workload": ...
+
+
 @dataclass
 class Workload:
     """Shapes and skipped items, in the order of the input."""
@@ -152,7 +161,7 @@ class Workload:
     #: Remarks on the input as a whole.
     notes: list[str] = field(default_factory=list)
     #: The models among the input, which advice can lay out at other degrees.
-    models: list["Model"] = field(default_factory=list)
+    models: list[WorkloadSource] = field(default_factory=list)
     #: Where a profile's chip was inferred: the others that fit and have the same numbers.
     same_chips: list[Chip] = field(default_factory=list)
 

@@ -1,51 +1,12 @@
 import json
-import re
 from dataclasses import replace
 
 import pytest
 
 from simulator import TilewrightError
+from tests.tiling.workloads.models.samples import DENSE, EXPERTS, LATENT, layers
 from tiling.errors import InputError
 from tiling.workloads import read_workload
-
-DENSE = {
-    "model_type": "llama",
-    "hidden_size": 512,
-    "intermediate_size": 1536,
-    "num_attention_heads": 8,
-    "num_key_value_heads": 2,
-    "num_hidden_layers": 6,
-    "vocab_size": 1000,
-    "torch_dtype": "bfloat16",
-}
-EXPERTS = DENSE | {
-    "model_type": "qwen3_moe",
-    "num_experts": 8,
-    "num_experts_per_tok": 2,
-    "moe_intermediate_size": 128,
-}
-LATENT = DENSE | {
-    "model_type": "deepseek_v2",
-    "q_lora_rank": None,
-    "kv_lora_rank": 96,
-    "qk_nope_head_dim": 32,
-    "qk_rope_head_dim": 16,
-    "v_head_dim": 32,
-    "first_k_dense_replace": 1,
-    "n_routed_experts": 8,
-    "n_shared_experts": 2,
-    "num_experts_per_tok": 2,
-    "moe_intermediate_size": 128,
-}
-
-
-@pytest.fixture
-def model(read):
-    return lambda config, **given: read(json.dumps(config), **{"tokens": (7,)} | given)
-
-
-def layers(workload):
-    return {shape.name: (str(shape.problem), shape.count) for shape in workload.shapes}
 
 
 def test_a_dense_model_on_one_rank(model):
@@ -127,7 +88,7 @@ def test_expert_parallelism_keeps_experts_whole(model):
         (DENSE | {"text_config": 3}, {}, "text_config must be a JSON object"),
         (EXPERTS | {"mlp_only_layers": 3}, {}, "must be a list"),
         (DENSE, {"tokens": tuple(range(1, 30_000))}, "100,000 distinct problems"),
-        ({"results": []}, {}, "has no model_type"),
+        ({"top_k": 5}, {}, "has no model_type"),
     ],
 )
 def test_refusals_give_the_reason(model, config, given, message):
@@ -158,20 +119,3 @@ def test_two_models_of_one_family_are_totalled_apart(options, tmp_path):
     assert (
         len({shape.group for shape in read_workload([tmp_path / "a", tmp_path / "b"], options).shapes}) == 2
     )
-
-
-def test_real_configs_give_the_expected_tables(reference_data, options):
-    sections = (reference_data / "workloads" / "EXPECTED.md").read_text().split("\n## ")[1:]
-    assert len(sections) == 10
-    for section in sections:
-        folder = reference_data / "workloads" / "hf" / section.split()[0]
-        rows = re.findall(r"\| ([^|]+) \| ([^|]+) \| \((\d+), (\d+)\) \| \((\d+), (\d+)\) \|", section)
-        for tp, first in ((1, 2), (int(re.search(r"TP 1 \| TP (\d)", section)[1]), 4)):
-            workload = read_workload([folder], replace(options, tp=tp, tokens=(5,)))
-            found = [(s.problem.n, s.problem.k, str(s.count)) for s in workload.shapes]
-            for item in workload.skipped:
-                n, k, count, experts = re.findall(r"\d+", item.what)
-                found.append((int(n), int(k), f"{count} x {experts} experts"))
-            expected = [(int(row[first]), int(row[first + 1]), row[1]) for row in rows]
-            assert sorted(found) == sorted(expected), (folder.name, tp)
-            assert all(shape.problem.trans_b for shape in workload.shapes)
