@@ -3,6 +3,7 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
 
@@ -18,6 +19,7 @@ from tiling.deliver import Export
 from tiling.deliver.choosing import Choice
 from tiling.deliver.export import Ruling, add_bank, rule_on_stored
 from tiling.deliver.gate import Gate
+from tiling.problem import DEFAULT_CANN
 from tiling.search.evidence import Evidence, Subject, gather
 from tiling.search.facts import made_with
 from tiling.search.fingerprint import rules_fingerprint
@@ -93,7 +95,7 @@ def _for_release(store: Store, wanted: EntryFilter, gate: Gate | None) -> Gate:
     return dataclasses.replace(gate or gate_of(store), cann=wanted.cann)
 
 
-def _fact(entry: Entry, **changes: object) -> Fact:
+def _fact(entry: Entry, **changes: Any) -> Fact:
     return Fact.model_construct(**{name: getattr(entry, name) for name in _FACT_FIELDS} | changes)
 
 
@@ -105,20 +107,18 @@ def _decisions(store: Store, chip: str, op: str, gate: Gate) -> list[_Decided]:
 def _rulings(store: Store, chip: str, op: str, gate: Gate) -> dict[int, str]:
     """By key id, as JSON. Only the keys with new evidence are judged."""
     rules = " ".join([*made_with(op, gate.chip(chip)), rules_fingerprint()])
-    cache = RulingCache(store.engine, chip, op, f"{gate.cann} {gate.experimental} {gate.margin}", rules)
+    every_option = f"{gate.cann} {gate.experimental} {gate.margin}"
+    release_only = f"carried {gate.cann or DEFAULT_CANN}"
+    cache = RulingCache(store.engine, chip, op, (every_option, release_only), rules)
     rulings, open_keys = cache.read()
     for keys in batches(open_keys):
-        decided = {
-            key: (
-                len(known),
-                _KEYS.dump_json(
-                    list(_decide(gather(known, gate.chip), gate)), exclude_defaults=True
-                ).decode(),
-            )
-            for key, known in store.known_by_key(chip, op, keys).items()
-        }
+        decided = {}
+        for key, known in store.known_by_key(chip, op, keys).items():
+            carried = all(isinstance(item, Entry) and item.bank_key and not item.cann for item in known)
+            found = list(_decide(gather(known, gate.chip), gate))
+            rulings[key] = _KEYS.dump_json(found, exclude_defaults=True).decode()
+            decided[key] = release_only if carried else every_option, len(known), rulings[key]
         cache.write(decided)
-        rulings |= {key: text for key, (_, text) in decided.items()}
     return rulings
 
 

@@ -66,9 +66,24 @@ def import_files(paths: Sequence[Path], store: Store, chip: str | None = None) -
                 skipped.append(Skipped(what=f"{file.name}, {where}", reason=reason, bad_input=True))
     # What speaks against a tiling goes in first, so that no export in between can miss it.
     store.add_observations([*calls, *observations_of(results, store.chip)])
-    added = store.add(facts)
+    added = store.add(_as_filed_before(facts, store))
     judge_ahead(store, facts)
     return Imported(added=added, already_known=len(facts) - added, skipped=skipped)
+
+
+def _as_filed_before(facts: Sequence[Fact], store: Store) -> Iterator[Fact]:
+    """A record is not new just because an earlier release listed it under another problem."""
+
+    def record(fact: Fact) -> str:
+        return repr((fact.op, fact.chip, fact.bank_key))
+
+    held = {(chip, op) for chip, op, _ in store.contents()}
+    known = store.known_about(fact for fact in facts if fact.bank_key and (fact.chip, fact.op) in held)
+    filed = {record(entry): entry.problem for entry in known if isinstance(entry, Fact) and entry.bank_key}
+    return (
+        fact.model_copy(update={"problem": filed[record(fact)]}) if filed and record(fact) in filed else fact
+        for fact in facts
+    )
 
 
 def _files(paths: Sequence[Path]) -> Iterator[Path]:

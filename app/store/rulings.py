@@ -10,6 +10,8 @@ import sqlalchemy as sa
 from app.store.database import batches, insert_new
 from app.store.tables import entries, observations, rulings
 
+_DECIDED = ("key_id", "policy", "evidence", "ruling")
+
 
 @dataclass(frozen=True)
 class RulingCache:
@@ -18,7 +20,8 @@ class RulingCache:
     engine: sa.Engine
     chip: str
     op: str
-    policy: str
+    #: The options in force, and then only those of them that bear on records from other banks.
+    policies: tuple[str, str]
     rules: str
 
     def read(self) -> tuple[dict[int, str], list[int]]:
@@ -29,21 +32,21 @@ class RulingCache:
                 query = sa.select(table.c.key_id, sa.func.count()).where(*self._own(table))
                 for key, count in connection.execute(query.group_by(table.c.key_id)):
                     known[key] += count
-            kept = sa.select(rulings.c["key_id", "evidence", "ruling"]).where(
-                *self._own(rulings), rulings.c.policy == self.policy, rulings.c.rules == self.rules
+            kept = sa.select(rulings.c.key_id, rulings.c.evidence, rulings.c.ruling).where(
+                *self._own(rulings), rulings.c.policy.in_(self.policies), rulings.c.rules == self.rules
             )
             holding = {key: text for key, count, text in connection.execute(kept) if count == known[key]}
         return holding, [key for key in known if key not in holding]
 
-    def write(self, decided: Mapping[int, tuple[int, str]]) -> None:
-        """By key id: how many entries and observations were judged, and the ruling."""
-        own = {"chip": self.chip, "op": self.op, "policy": self.policy, "rules": self.rules}
+    def write(self, decided: Mapping[int, tuple[str, int, str]]) -> None:
+        """By key id: the policy, how many entries and observations were judged, and the ruling."""
+        own = {"chip": self.chip, "op": self.op, "rules": self.rules}
         # A database that is read-only or busy can still be exported.
         with suppress(sa.exc.OperationalError, sa.exc.ProgrammingError), self.engine.begin() as connection:
             for keys in batches(decided):
-                older = rulings.c.policy == self.policy, rulings.c.key_id.in_(keys)
+                older = rulings.c.policy.in_(self.policies), rulings.c.key_id.in_(keys)
                 connection.execute(rulings.delete().where(*self._own(rulings), *older))
-                rows = [own | {"key_id": k, "evidence": decided[k][0], "ruling": decided[k][1]} for k in keys]
+                rows = [own | dict(zip(_DECIDED, (key, *decided[key]), strict=True)) for key in keys]
                 insert_new(connection, rulings, rows)
 
     def _own(self, table: sa.Table) -> list[sa.ColumnElement[bool]]:

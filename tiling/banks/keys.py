@@ -4,6 +4,7 @@ import reprlib
 import struct
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tiling.arithmetic import round_up
@@ -109,6 +110,10 @@ class GemmCodec(KeyCodec[GemmKey]):
         return GemmKey.from_json(info_dict)
 
     def problem(self, key: GemmKey) -> Problem | None:
+        return self._problem(key)
+
+    @lru_cache(maxsize=4096)  # noqa: B019 - a codec lives as long as its op type
+    def _problem(self, key: GemmKey) -> Problem | None:
         m, n, k = (
             key.m - (not key.m_align_flag),
             key.n - (not key.n_align_flag),

@@ -110,12 +110,10 @@ def shared_key(op: str, problem: Problem, info_dict: Mapping[str, Any] | None = 
     codec = codec_of(op)
     if codec is None:
         return problem
-    if info_dict is None:
-        key: BankKey = codec.key(problem)
-        return key
-    key = codec.parse(info_dict)
-    served = codec.problem(key)
-    return codec.key(served) if served else key
+    key: BankKey = codec.key(problem) if info_dict is None else codec.parse(info_dict)
+    if info_dict is not None and (served := codec.problem(key)):
+        key = codec.key(served)
+    return key
 
 
 def bank_text(records: Iterable[Record]) -> str:

@@ -89,7 +89,12 @@ def export_reviewed(
         add_bank(export, op, gate.chip(chip), decided)
         for twin in map(gate.chip, same_chips):
             if twin.name != chip and (op, twin.name) not in rulings and same_numbers(twin, gate.chip(chip)):
-                unsaid = {"refused": [], "needs": None, "simulated": False, "experimental": False}
+                unsaid: dict[str, Any] = {
+                    "refused": [],
+                    "needs": None,
+                    "simulated": False,
+                    "experimental": False,
+                }
                 add_bank(export, op, twin, [ruling.model_copy(update=unsaid) for ruling in decided])
     return export
 

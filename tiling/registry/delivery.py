@@ -15,6 +15,8 @@ class BankKey(Protocol):
 
     def __hash__(self) -> int: ...
 
+    def __lt__(self, other: Any, /) -> bool: ...
+
     @property
     def id(self) -> int:
         """The hash that CANN files the record under."""

@@ -159,7 +159,14 @@ class Evidence(Generic[F]):
             )
         if own and own.reach == "no":
             return own
-        return self._tried(problem, target.cann) or own or route(problem, target, self.op)
+        settled = self._tried(problem, target.cann) or own or self._passed_on(problem, target.cann)
+        return settled or route(problem, target, self.op)
+
+    def _passed_on(self, problem: Problem, cann: CannRelease) -> Route | None:
+        for call in reversed(self.observations):
+            if call.reach and (call.problem, call.cann) == (problem, cann):
+                return Route(self.op, call.reach, "device", call.reach_reason)
+        return None
 
     def _tried(self, problem: Problem, cann: CannRelease) -> Route | None:
         """What this release's latest run says. A kit marks one that did not reach the call `no_effect`."""
@@ -177,7 +184,8 @@ class Evidence(Generic[F]):
         return {problem: call.doubt for problem, call in profiled if call.doubt and self._of_today(call)}
 
     def block_mismatch(self, cann: CannRelease) -> str | None:
-        return next(filter(None, (call.block_mismatch for call in self._profiled(cann).values())), None)
+        calls = self._profiled(cann).values() or [call for call in self.observations if call.cann == cann]
+        return next(filter(None, (call.block_mismatch for call in calls)), None)
 
     @property
     def batched(self) -> bool | None:

@@ -10,6 +10,7 @@ from simulator.chips import Chip
 from simulator.timing import CacheState
 from tiling.banks.records import Record, codec_of, tunable
 from tiling.problem import CannRelease, Problem
+from tiling.registry.calls import Reach
 from tiling.registry.fields import to_json
 from tiling.search.results import Candidate, Origin, Outcome, TuneResult, Verdict
 
@@ -56,6 +57,10 @@ class Observation(BaseModel):
     cann: CannRelease
     problem: Problem
     ran_as: Label | None = Field(None, description="The op type that a profile shows running the call.")
+    reach: Reach | None = Field(
+        None, description="What a device had settled, as a results file passes it on."
+    )
+    reach_reason: str = ""
     block_mismatch: str | None = Field(None, description="How its block count differs from our default's.")
     batched: bool | None = Field(None, description="Whether a batched call falls under its bank key.")
     doubt: str | None = Field(None, description="How far the simulated default is from the profile's time.")

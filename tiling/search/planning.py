@@ -103,7 +103,7 @@ def plan(workload: Workload, settings: Settings, baseline: "Bank | None" = None)
         for group, task in tasks.items()
         for index, member in enumerate(task.members)
     }
-    places = [
+    places: list[tuple[Shape, Task | None, int]] = [
         (s, None, 0)
         if s.measured_only
         else (s, tasks[group], place[group, s.problem, s.target.cann, s.target.cache])

@@ -44,7 +44,8 @@ def observations_of(results: Iterable[TuneResult], chip: Callable[[str], Chip]) 
     found: dict[Any, Observation] = {}
     # Where a profile shows one problem running two op types, each keeps the call that it runs.
     for result in sorted(results, key=lambda result: (result.reach != "no", bool(_doubt(result)))):
-        if result.ran_as is None and result.batched_under_key is None:
+        passed_on = result.ran_as is None and result.reach_basis == "device"
+        if not (result.ran_as or passed_on or result.block_mismatch) and result.batched_under_key is None:
             continue
         target = Target(chip(result.chip), result.cann)
         call = Observation(
@@ -55,7 +56,12 @@ def observations_of(results: Iterable[TuneResult], chip: Callable[[str], Chip]) 
             if not op.cannot_run(result.problem, target):
                 found.setdefault((op.name, what), call.model_copy(update={"op": op.name}))
         if result.default:
-            details = {"block_mismatch": result.block_mismatch, "batched": result.batched_under_key}
+            details: dict[str, Any] = {
+                "block_mismatch": result.block_mismatch,
+                "batched": result.batched_under_key,
+            }
+            if passed_on:
+                details |= {"reach": result.reach, "reach_reason": result.reach_reason}
             made = result.model_dump(include={"simulator_version", "chip_fingerprint"})
             found[result.op, what] = call.model_copy(update=details | made | {"doubt": _doubt(result)})
     return list(found.values())

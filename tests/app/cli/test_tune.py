@@ -106,6 +106,6 @@ def test_ctrl_c_keeps_the_finished_shapes(tmp_path, workers):
 
 def test_help_imports_nothing_heavy(tilewright, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
-    imported = {line.split("|")[-1].strip() for line in tilewright("--help").stderr.splitlines()}
+    imported = {line.split("|")[-1].strip() for line in tilewright("--help", apart=True).stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"numba", "optuna", "fastapi", "sqlalchemy"}

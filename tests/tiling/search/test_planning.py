@@ -110,3 +110,19 @@ def test_rows_that_differ_only_in_their_tiling_give_one_result(shape, tune):
     rows = [shape(64, 64, 64, tiling={"baseM": side}) for side in (16, 32, 64)]
     assert [result.count for result in tune(*rows)] == [1]
     assert [result.name for result in tune(*rows, shape(64, 64, 64, name="default"))] == ["default"]
+
+
+def test_a_limit_applies_only_to_the_op_types_that_have_its_field(shape):
+    mixed = shape(64, 64, 64), shape(64, 64, 64, op="CatlassMatmul")
+    free, held = (
+        tasks(*mixed),
+        tasks(*mixed, fix={"baseM": 32}, ranges={"baseK": (16, 32)}, experimental=True),
+    )
+    assert [first.key == second.key for first, second in zip(free, held, strict=True)] == [False, True]
+
+
+def test_an_unfinished_report_says_what_it_lacks(shape):
+    planned = plan(Workload([shape(64, 64, 64, name="q"), shape(96, 64, 64, name="up")]), Settings(budget=2))
+    report = planned.report({planned.tasks[0].key: run_task(planned.tasks[0])})
+    assert [item.name for item in report.missing] == ["up"]
+    assert "partial" in report.notes[0] and "up 96x64x64" in report.notes[0]

@@ -69,3 +69,18 @@ def test_the_report_carries_its_totals_and_reads_back():
     report = TuneReport(results=[result(10, 6)])
     assert report.model_dump()["totals"][0]["saved_us"] == pytest.approx(4)
     assert TuneReport.model_validate_json(report.model_dump_json()) == report
+
+
+def test_a_mixed_step_has_one_total_with_experimental_gains_apart():
+    mixed = [
+        result(10, 6),
+        result(20, 15, op="MatMulV2", experimental=True),
+        result(30, 10, clearance="barred"),
+        result(None, None, op="GroupedMatmul", verdict="unsupported", measured_us=25, count=2),
+    ]
+    report = TuneReport(results=mixed)
+    (total,) = report.totals
+    assert (total.before_us, total.saved_us, total.experimental_us, total.measured_only_us) == (110, 4, 5, 50)
+    by_op = [(op, part.before_us) for op, part in total.by_op.items()]
+    assert by_op == [("GroupedMatmul", 50), ("MatMulV3", 40), ("MatMulV2", 20)]
+    assert (report.headline.deployable, report.headline.experimental, report.headline.withheld) == (1, 1, 1)

@@ -79,6 +79,8 @@ def _violations(tiling: Tiling, problem: Problem, target: Target) -> Iterator[Vi
 def _others_under_key(problem: Problem, chip: Chip) -> list[Problem]:
     """The smallest and the largest, which bound every count, and one for each other pre-pass decision."""
     sizes = sizes_under_key(problem)
+    if all(len(axis) == 1 for axis in sizes):
+        return []
 
     def sized(m: int, n: int, k: int) -> Problem:
         return problem.model_copy(update={"m": m, "n": n, "k": k})
