@@ -13,6 +13,7 @@ from app.cli.bank_exchange import export, import_
 from app.cli.catalogue import chips, common_options, ops
 from app.cli.help_text import hide_python_types
 from app.cli.measure import measure
+from app.cli.pad import pad
 from app.cli.serve import serve
 from app.cli.shapes import shapes
 from app.cli.simulate import simulate
@@ -31,6 +32,7 @@ cli.command()(tune)
 cli.command()(simulate)
 cli.command()(shapes)
 cli.command()(advise)
+cli.command()(pad)
 bank.command("import")(import_)
 bank.command()(export)
 cli.add_typer(bank, name="bank")

@@ -196,7 +196,7 @@ _Quantize = Annotated[
         callback=checked(parse_quantize),
     ),
 ]
-_FamilyFile = Annotated[
+FamilyFile = Annotated[
     Path | None,
     _option(
         "--family",
@@ -226,7 +226,7 @@ class ServingOptions:
         int, _count("--speculative-tokens", "Draft tokens for each request.", least=0)
     ] = 0
     text_tokens: Annotated[int | None, _count("--text-tokens", "A diffusion model's prompt length.")] = None
-    family: _FamilyFile = None
+    family: FamilyFile = None
 
     def members(self) -> dict[str, Any]:
         return vars(self) | {

@@ -13,6 +13,8 @@ from tiling.workloads.profiles.database import holds_profile
 from tiling.workloads.profiles.device import DIGEST_FOLDER
 
 _CONFIG = "config.json"
+#: Of the parts of a diffusers pipeline, the one that holds nearly all its matmuls.
+_DIFFUSER = "transformer"
 
 
 def workload_files(folder: Path) -> list[Path]:
@@ -81,7 +83,7 @@ def _kind(path: Path) -> Kind | None:
 
 def _config(folder: Path, configs: list[Path]) -> list[Path]:
     """Sub-folders of a model have configs of their own, so the topmost one is the model's."""
-    ranks = {path: (len(path.parts), path.name != _CONFIG) for path in configs}
+    ranks = {path: (len(path.parts), path.name != _CONFIG, path.parent.name != _DIFFUSER) for path in configs}
     best = min(ranks.values(), default=None)
     top = [path for path in configs if ranks[path] == best]
     if len(top) > 1:
