@@ -17,7 +17,7 @@ from harness import state
 import simulator
 from tiling.problem import Problem, Target
 from tiling.registry import tunable_ops
-from tiling.search.scoring import Case, Scorer
+from tiling.search.scoring import Scorer, TuningCase
 from tiling.search.settings import DEFAULT_BUDGET, MAX_BUDGET, Settings
 from tiling.search.strategy import Search
 from tiling.search.structures import Structure
@@ -51,7 +51,7 @@ def drawn_case(op, kind, draw):
     for form in FORMS:
         problem = Problem(**sizes, **given | form)
         if not op.cannot_run(problem, target):
-            return None if op.no_tuning(problem, target) else Case(op, problem, target)
+            return None if op.no_tuning(problem, target) else TuningCase(op, problem, target)
     return None
 
 

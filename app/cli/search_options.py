@@ -1,6 +1,5 @@
 """The options that steer a search."""
 
-import re
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -8,9 +7,7 @@ import typer
 from pydantic import ValidationError
 
 from tiling.errors import InputError
-from tiling.registry import tiling_class, tunable_ops
-from tiling.registry.fields import field_list
-from tiling.registry.parsing import read_assignments, read_ranges
+from tiling.registry.parsing import read_fixed, read_ranges, read_tiling
 from tiling.search.settings import DEFAULT_BUDGET, DEFAULT_MARGIN, MAX_BUDGET, MAX_TOP, SamplerName, Settings
 from tiling.workloads.routing import AUTO
 
@@ -70,7 +67,7 @@ class SearchOptions:
         ),
     ] = None
 
-    def settings(self, op: str) -> Settings:
+    def settings(self, op: str, tiling: dict[str, Any] | None = None) -> Settings:
         try:
             return Settings(
                 seed=self.seed,
@@ -78,8 +75,9 @@ class SearchOptions:
                 margin=self.margin,
                 split_k=not self.no_split_k,
                 top=self.top,
+                tiling=tiling or {},
                 sampler=self.sampler,
-                fix=_fixed(self.fix or [], op),
+                fix=read_fixed(self.fix or [], None if op == AUTO else op),
                 ranges=read_ranges(self.ranges or []),
             )
         except ValidationError as error:
@@ -87,19 +85,12 @@ class SearchOptions:
             raise typer.BadParameter(f"{fault['loc'][0]}: {fault['msg']}") from None
 
 
-def _fixed(texts: list[str], op: str) -> dict[str, Any]:
-    """Each value takes its type from the first op type that has the field, since a workload may mix them."""
-    items: dict[str, list[str]] = {}
-    for item in filter(str.strip, re.split(r"[,;\n]", ",".join(texts))):
-        items.setdefault(_op_with_field(item.partition("=")[0].strip(), op), []).append(item)
-    return {name: value for each, own in items.items() for name, value in read_assignments(own, each).items()}
-
-
-def _op_with_field(name: str, preferred: str) -> str:
-    ops = [op for op in (preferred, *(each.name for each in tunable_ops())) if op != AUTO]
-    for op in ops:
-        if any(name == field for _, field in field_list(tiling_class(op))):
-            return op
-    if preferred == AUTO:
-        raise InputError(f"no op type has a field {name[:80]!r}: `tilewright ops` lists their fields")
-    return preferred
+def own_tiling(text: str, ops: set[str]) -> dict[str, Any]:
+    """The fields of `--tiling`, read as those of the first op type that has them all."""
+    errors = []
+    for op in sorted(ops):
+        try:
+            return read_tiling(text, op)
+        except InputError as error:
+            errors.append(error)
+    raise errors[0] if errors else InputError("the workload has no shape that --tiling could be for")

@@ -1,6 +1,7 @@
 """`tilewright tune`: search, report, and write the results and the bank."""
 
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +12,12 @@ import typer
 from app.cli.database import Database, Experimental
 from app.cli.options import AsJson, BaselineBank, ProblemOptions, Workloads, option_groups
 from app.cli.report_files import ReportFiles
-from app.cli.search_options import SearchOptions
+from app.cli.search_options import SearchOptions, own_tiling
 
 if TYPE_CHECKING:
+    from app.store import Store
     from simulator.chips import Chip
-    from tiling.search import Plan
+    from tiling.search import Plan, Task
     from tiling.search.report import TuneReport
     from tiling.search.results import TuneResult
 
@@ -31,6 +33,14 @@ class RunOptions:
         str | None, typer.Option(metavar="ADDRESS", help="Search on this Dask cluster instead.")
     ] = None
     db: Database = None
+    study: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL",
+            help="Keep the Optuna studies here, as in sqlite:///studies.db, for Optuna Dashboard. "
+            "Every shape is then searched afresh, in one process.",
+        ),
+    ] = None
 
 
 @option_groups
@@ -42,6 +52,13 @@ def tune(
     files: ReportFiles,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write results.json and the bank under this folder.")
+    ] = None,
+    tiling: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TILING",
+            help="Your own tiling, to beat in place of the default: JSON, a file or name=value,...",
+        ),
     ] = None,
     experimental: Experimental = False,
     baseline_bank: BaselineBank = None,
@@ -57,7 +74,8 @@ def tune(
     options, workload = problem.resolve(), problem.read(workloads)
     chips = list(dict.fromkeys(shape.target.chip for shape in workload.shapes))
     baseline = read_baseline(baseline_bank, chips) if baseline_bank else None
-    settings = search.settings(options.op).model_copy(update={"experimental": experimental})
+    own = own_tiling(tiling, {shape.op for shape in workload.shapes}) if tiling else {}
+    settings = search.settings(options.op, own).model_copy(update={"experimental": experimental})
     planned = plan(workload, settings, baseline)
     if out:
         prepare_folder(out)
@@ -90,8 +108,6 @@ def _search(planned: "Plan", run: RunOptions, chips: list["Chip"]) -> tuple["Tun
 
     from app.cli.engine import prepare_engine
     from app.exchange.reviewing import remember_calls, review_report
-    from app.jobs.local import run_tasks
-    from app.jobs.workers import usable_cores
     from app.store import open_store
 
     finished: dict[str, list[TuneResult]] = {}
@@ -106,10 +122,7 @@ def _search(planned: "Plan", run: RunOptions, chips: list["Chip"]) -> tuple["Tun
             prepare_engine()
             with bar:
                 counter = bar.add_task("Tuning", total=len(planned.tasks))
-                workers = run.workers or usable_cores()
-                for task, results in run_tasks(
-                    planned.tasks, store, workers=workers, scheduler=run.scheduler
-                ):
+                for task, results in _run(planned, store, run):
                     finished[task.key] = results
                     bar.update(counter, advance=1, refresh=True)
         except KeyboardInterrupt:
@@ -123,6 +136,19 @@ def _search(planned: "Plan", run: RunOptions, chips: list["Chip"]) -> tuple["Tun
             "run it again to resume."
         )
     return report, not report.missing
+
+
+def _run(planned: "Plan", store: "Store", run: RunOptions) -> Iterator[tuple["Task", list["TuneResult"]]]:
+    from app.jobs.local import run_tasks
+    from app.jobs.workers import usable_cores
+
+    if not run.study:
+        return run_tasks(planned.tasks, store, workers=run.workers or usable_cores(), scheduler=run.scheduler)
+    if run.scheduler:
+        raise typer.BadParameter("--study searches in this process, so it cannot go with --scheduler")
+    from app.jobs.studies import run_keeping_studies
+
+    return run_keeping_studies(planned.tasks, store, run.study)
 
 
 def _exportable(result: "TuneResult") -> bool:

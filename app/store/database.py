@@ -33,13 +33,13 @@ class NoRegistryError(StoreError):
 
 def connect(location: str | None, *, create: bool = True) -> sa.Engine:
     """An engine on a database of this release's format, which is created or upgraded as needed."""
-    url = _url(location)
+    url = database_url(location)
     if not create and url.drivername == "sqlite" and not Path(url.database or "").is_file():
         raise NoRegistryError(
             f"the registry has no entries, since {url.database} does not exist: "
             "run `tune` or `bank import`, or check --db"
         )
-    engine = _engine(url)
+    engine = engine_for(url)
     try:
         with engine.connect() as connection:
             if _revision(connection) != REVISIONS[-1]:
@@ -82,23 +82,23 @@ def batches(items: Iterable[T]) -> Iterator[list[T]]:
         yield batch
 
 
-def _url(location: str | None) -> sa.URL:
+def database_url(location: str | None, option: str = "--db") -> sa.URL:
     location = location or str(platformdirs.user_data_path("tilewright") / "registry.db")
     if "://" not in location:
         return sa.URL.create("sqlite", database=str(Path(location).expanduser()))
     try:
         url = sa.make_url(location)
     except (sa.exc.ArgumentError, ValueError):
-        raise StoreError("--db is not a URL; write it as postgresql://USER@HOST:PORT/DATABASE") from None
+        raise StoreError(f"{option} is not a URL; write it as postgresql://USER@HOST:PORT/DATABASE") from None
     backend = url.drivername.partition("+")[0]
     if backend in ("postgresql", "postgres"):
         return url.set(drivername="postgresql+psycopg")
     if backend != "sqlite":
-        raise StoreError(f"the registry runs on SQLite or PostgreSQL, not on {backend}")
+        raise StoreError(f"{option} takes SQLite or PostgreSQL, not {backend}")
     return url.set(drivername="sqlite")
 
 
-def _engine(url: sa.URL) -> sa.Engine:
+def engine_for(url: sa.URL) -> sa.Engine:
     if url.drivername != "sqlite":
         try:
             return sa.create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 10})

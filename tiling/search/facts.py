@@ -76,7 +76,7 @@ def made_with(op: str, chip: Chip) -> tuple[str, str]:
 
 def fact_of(result: TuneResult, settings: dict[str, Any] | None = None) -> Fact | None:
     """The tiling that a result recommends, or holds for a trial. An unsupported result has none."""
-    chosen = result.default if result.verdict == "keep_default" else result.best
+    chosen = (result.stock or result.default) if result.verdict == "keep_default" else result.best
     return timed_fact(result, chosen, settings)
 
 
@@ -84,7 +84,8 @@ def timed_fact(
     result: TuneResult, timed: Candidate | None, settings: dict[str, Any] | None = None
 ) -> Fact | None:
     """One of a result's tilings."""
-    if timed is None or result.default is None:
+    default = result.stock or result.default
+    if timed is None or default is None:
         return None
     return Fact(
         **result.model_dump(include={"op", "chip", "cann", "cache", "simulator_version", "chip_fingerprint"}),
@@ -92,10 +93,10 @@ def timed_fact(
         tiling=timed.tiling,
         time_us=timed.time_us,
         origin=timed.origin,
-        is_default=timed.tiling == result.default.tiling,
+        is_default=timed.tiling == default.tiling,
         verdict=result.verdict,
         ran_as=result.ran_as,
-        default_time_us=result.default.time_us,
+        default_time_us=default.time_us,
         outcome="ok" if timed.origin == "measured" else None,
         checked=timed.checked,
         settings=settings,

@@ -1,4 +1,4 @@
-"""`--fix` and `--range` in a workload of several op types: each applies to those that have its field."""
+"""`--fix`, `--range` and `--tiling` in a mixed workload: each applies to the op types with its fields."""
 
 from collections.abc import Collection
 
@@ -13,6 +13,9 @@ def settings_by_op(settings: Settings, ops: Collection[str]) -> dict[str, Settin
     for name, value in settings.fix.items() if ops else ():
         partial_from_json(tiling_class(_owner(name, ops)), {name: value})
     by_op = {op: _narrowed(settings, op) for op in ops}
+    if ops and settings.tiling and not any(own.tiling for own in by_op.values()):
+        closest = max(ops, key=lambda op: len(settings.tiling.keys() & _fields(op)))
+        partial_from_json(tiling_class(closest), settings.tiling)
     if ops and (unused := settings.ranges.keys() - {name for own in by_op.values() for name in own.ranges}):
         offered = " or ".join(f"{op} ({', '.join(_whole_numbers(op))})" for op in ops)
         raise InputError(f"a range needs a whole-number field of {offered}, not {min(unused)!r}")
@@ -23,7 +26,10 @@ def _narrowed(settings: Settings, op: str) -> Settings:
     fix = {name: value for name, value in settings.fix.items() if name in _fields(op)}
     partial_from_json(tiling_class(op), fix)
     ranges = {name: bounds for name, bounds in settings.ranges.items() if name in _whole_numbers(op)}
-    return settings.model_copy(update={"fix": fix, "ranges": ranges, "experimental": False})
+    tiling = settings.tiling if settings.tiling.keys() <= set(_fields(op)) else {}
+    partial_from_json(tiling_class(op), tiling)
+    of_the_plan = {"experimental": False, "share_work": False}
+    return settings.model_copy(update={"fix": fix, "ranges": ranges, "tiling": tiling} | of_the_plan)
 
 
 def _owner(name: str, ops: Collection[str]) -> str:

@@ -10,6 +10,7 @@ from simulator.chips import Chip, list_chips
 from tiling.errors import RegistryError
 from tiling.registry import get_op
 from tiling.search.limits import settings_by_op
+from tiling.search.neighbours import join_neighbours
 from tiling.search.report import Missing, TuneReport
 from tiling.search.results import TuneResult
 from tiling.search.settings import Settings
@@ -83,7 +84,10 @@ class Plan:
 
 
 def plan(workload: Workload, settings: Settings, baseline: "Bank | None" = None) -> Plan:
-    """One task for each bank key. Problems that `baseline` has a record for are timed but not searched."""
+    """One task for each bank key, or for each run of sizes of a layer if the settings share work.
+
+    Problems that `baseline` has a record for are timed but not searched.
+    """
     skipped = workload.skipped
     shapes: list[tuple[Shape, Hashable]] = []
     groups: dict[Hashable, list[Shape]] = defaultdict(list)
@@ -98,19 +102,20 @@ def plan(workload: Workload, settings: Settings, baseline: "Bank | None" = None)
                 groups[group].append(shape)
     by_op = settings_by_op(settings, sorted({shape.op for shape, _ in shapes}))
     tasks = {group: _task(members, by_op[members[0].op], baseline) for group, members in groups.items()}
+    held = join_neighbours(tasks) if settings.share_work else {g: (task, 0) for g, task in tasks.items()}
     place = {
-        (group, member.problem, member.cann, member.cache): index
+        (group, member.problem, member.cann, member.cache): held[group][1] + index
         for group, task in tasks.items()
         for index, member in enumerate(task.members)
     }
     places: list[tuple[Shape, Task | None, int]] = [
         (s, None, 0)
         if s.measured_only
-        else (s, tasks[group], place[group, s.problem, s.target.cann, s.target.cache])
+        else (s, held[group][0], place[group, s.problem, s.target.cann, s.target.cache])
         for s, group in shapes
     ]
     return Plan(
-        list(tasks.values()),
+        [held[group][0] for group in tasks if held[group][1] == 0],
         skipped,
         list(workload.notes),
         places,

@@ -6,9 +6,10 @@ from simulator.errors import TilewrightError
 from tiling.problem import Problem
 from tiling.registry.fields import partial_from_json
 from tiling.roofline import roofline
-from tiling.search.scoring import Case, Scorer
+from tiling.search.scoring import Scorer, TuningCase
 
 INSTALLED = "the installed vendor bank has a record for it, which is left alone"
+STOCK_WILL_DO = "a tiling beats yours, but not the default by the margin in every condition: use no record"
 FROM_LAUNCH = "most of the gain comes from launching fewer cores, which no device timing confirms"
 NEAR_THE_LIMIT = "the default is near the compute limit, where no device timing shows so large a gain"
 NOT_ROBUST = (
@@ -51,7 +52,7 @@ def _fault_of_fixed_values(scorer: Scorer) -> str:
     return "; ".join(v.message for v in case.op.check(tiling, case.problem, case.target) if v.hard)
 
 
-def no_gain(scorer: Scorer, case: Case, default_us: float, speedup: float) -> str:
+def no_gain(scorer: Scorer, case: TuningCase, default_us: float, speedup: float) -> str:
     if not scorer.default_allowed:
         return f"within the margin: the best tiling within your limits is {speedup:.2f}x the default's speed"
     roof = roofline(case.problem, case.target)
@@ -68,7 +69,7 @@ def no_gain(scorer: Scorer, case: Case, default_us: float, speedup: float) -> st
     return f"within the margin: the best tiling found gives {speedup:.2f}x"
 
 
-def caveats(case: Case, default: Any, best: Any) -> list[str]:
+def caveats(case: TuningCase, default: Any, best: Any) -> list[str]:
     """What the op type has to say of the best tiling, and why the times of both deserve less trust."""
     notes = list(case.op.remarks(best, case.problem, case.target))
     notes += [
@@ -81,7 +82,7 @@ def caveats(case: Case, default: Any, best: Any) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def search_notes(scorer: Scorer, case: Case, searched: bool) -> list[str]:
+def search_notes(scorer: Scorer, case: TuningCase, searched: bool) -> list[str]:
     notes = [family.closed for family in scorer.families if family.closed]
     if others := len(scorer.cases) - 1:
         notes.append(

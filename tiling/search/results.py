@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from simulator.timing import CacheState
 from tiling.problem import CannRelease, Problem
@@ -74,12 +74,17 @@ class TuneResult(BaseModel):
     speedup_range: tuple[float, float] | None = None
     default: Candidate | None = None
     best: Candidate | None = None
+    #: The op type's default, where `default` holds the user's own tiling instead.
+    stock: Candidate | None = Field(None, exclude_if=lambda stock: stock is None)
     #: The best few distinct tilings, fastest first, for a trial on a device.
     candidates: list[Candidate] = []
     #: Tilings that a device showed to be slower, wrong or without effect. They are never exported.
     rejected: list[dict[str, Any]] = []
     #: (tilings simulated, best time so far) at each improvement.
     progress: list[tuple[int, float]] = []
+    #: How many tilings the search simulated, and how many more it rejected as illegal.
+    tilings_tried: int = 0
+    tilings_rejected: int = 0
     notes: list[str] = []
     #: What the simulated times came from. They are stale once either differs.
     simulator_version: str | None = None

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from tiling.problem import Target
-from tiling.search.scoring import Case
+from tiling.search.scoring import TuningCase
 
 #: A device's median spread from run to run. Two tilings at the memory limit differ by less, either way.
 TIE = 1.004
@@ -18,7 +18,7 @@ _CLEAR = 1.04
 class Robustness:
     """A problem under both cache states, on the chip and on each of its perturbed copies."""
 
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: TuningCase) -> None:
         self._targets, self._target = case.targets_in_doubt(), case.target
         self._time_us = cache(lambda tiling, target, quick: case.time_us(tiling, under=target, quick=quick))
 

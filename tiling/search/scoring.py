@@ -1,12 +1,15 @@
 """The objective: the count-weighted simulated time of a tiling, memoised and within a budget."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any
 
+from simulator import Launch
 from simulator.errors import KernelError, LimitError
+from tiling.errors import InputError
+from tiling.registry import resolve_tiling
 from tiling.search.settings import Settings
 from tiling.simulate.evaluate import Evaluator
 
@@ -17,10 +20,23 @@ _MOST_UNITS = 16
 
 
 @dataclass(frozen=True)
-class Case(Evaluator):
+class TuningCase(Evaluator):
     """One problem that the tiling must serve, with its share of the calls."""
 
     share: float = 1.0
+    #: The fields of the user's own tiling, which then stands in for the default.
+    own: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+    @cached_property
+    def default(self) -> Any:
+        tiling = resolve_tiling(self.op, self.own, self.problem, self.target)
+        faults = self.op.check(tiling, self.problem, self.target) if self.own else []
+        if broken := [fault.message for fault in faults if fault.hard]:
+            raise InputError(f"your tiling is illegal: {'; '.join(broken)}")
+        return tiling
+
+    def launch(self, tiling: Any = None, *, draw: int = 0) -> Launch:
+        return super().launch(self.default if tiling is None and self.own else tiling, draw=draw)
 
     @cached_property
     def times_of_draws(self) -> Callable[[Any], list[float]]:
@@ -31,15 +47,16 @@ class Case(Evaluator):
 class Scorer:
     """Scores the tilings that may be chosen. The others cost no budget and score infinity."""
 
-    def __init__(self, cases: list[Case], settings: Settings) -> None:
+    def __init__(self, cases: list[TuningCase], settings: Settings) -> None:
         self.cases, self.settings, self.op = cases, settings, cases[0].op
         self.families = self.op.space(cases[0].problem, cases[0].target)
         self._default_times = [case.time_us(quick=True) for case in cases]
         self.default_cost = self.mean(self._default_times)
         #: The user's limits can rule the default out, and then it is no fallback.
         self.default_allowed = all(settings.allows(case.default) for case in cases)
-        #: Every tiling that was simulated.
+        #: Every tiling that was simulated, with its cost and with the instructions that it ran.
         self.costs: dict[Any, float] = {}
+        self.instructions: dict[Any, int] = {}
         #: The tilings that broke a rule, overflowed a buffer or were too long to simulate.
         self.rejected: set[Any] = set()
         #: Why the first of them was rejected.
@@ -78,6 +95,7 @@ class Scorer:
         except LimitError as error:
             self.used += _MOST_UNITS
             return self._reject(tiling, str(error))
+        self.instructions[tiling] = sum(instructions)
         self.used += min(max(1, sum(instructions) / _INSTRUCTIONS_A_UNIT), _MOST_UNITS)
         self.costs[tiling] = cost = self._combined(list(times))
         if cost < self.progress[-1][1]:

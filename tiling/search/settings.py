@@ -43,13 +43,19 @@ class Settings(BaseModel):
         description="What proposes the structures to try: ours, or one of Optuna's.",
         exclude_if=lambda name: name == "bound",
     )
+    tiling: dict[_Word, int | bool | _Word] = Field(
+        {},
+        max_length=64,
+        description="Your own tiling, whole or partial, as the one to beat in place of the default.",
+        exclude_if=lambda given: not given,
+    )
     share_work: bool = Field(
         False,
         description="Start each size of a layer from what its neighbour found, and search it only briefly.",
         exclude_if=lambda given: not given,
     )
 
-    @field_validator("fix", "ranges")
+    @field_validator("fix", "ranges", "tiling")
     @classmethod
     def _in_order(cls, limits: dict[str, Any]) -> dict[str, Any]:
         """The order in which limits were typed must not make a new task."""
@@ -65,7 +71,9 @@ class Settings(BaseModel):
 
     def allows(self, tiling: Any) -> bool:
         """Whether a tiling keeps to `fix` and `ranges`."""
-        fields = {field.name: field.default for field in dataclasses.fields(tiling)} | to_json(tiling)
+        fields: dict[str, Any] = {
+            field.name: field.default for field in dataclasses.fields(tiling)
+        } | to_json(tiling)
         return all(fields[name] == value for name, value in self.fix.items()) and all(
             low <= fields[name] <= high for name, (low, high) in self.ranges.items()
         )

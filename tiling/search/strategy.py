@@ -5,7 +5,6 @@ Every visit to a structure is an Optuna trial. `benchmarks/search.py ablation` s
 
 import math
 from collections.abc import Callable, Iterable
-from functools import wraps
 from itertools import islice
 
 from tiling.search.scoring import Scorer
@@ -30,9 +29,9 @@ class Search:
         self.structures = list_structures(scorer)
         self.study = StructureStudy(self.structures, self.cutoff)
         self.patience = scorer.settings.budget * _PATIENCE
-        self._families: dict[Subspace, list[Structure]] = {}
+        self.families: dict[Subspace, list[Structure]] = {}
         for structure in self.structures:
-            self._families.setdefault(structure.subspace, []).append(structure)
+            self.families.setdefault(structure.subspace, []).append(structure)
         #: The fastest structures, as many as were asked for.
         self._leaders: list[Structure] = []
 
@@ -65,31 +64,31 @@ class Search:
             structure.screen({})
             structure.screen({knob: (value, 0) for knob, value in default.items()})
 
-        self._trials([s for s in self.structures if s.knobs.items() <= default.items()][:1], start)
+        self.trials([s for s in self.structures if s.knobs.items() <= default.items()][:1], start)
 
     def scout(self) -> None:
         """Find good details for each family early, so that its other structures are judged with them."""
-        for family in self._families.values():
-            self._trials(_unscreened(family)[:_SCOUTED], self._screen, limit=self.patience / 2)
-        for family in self._families.values():
+        for family in self.families.values():
+            self.trials(_unscreened(family)[:_SCOUTED], self.screen_one, limit=self.patience / 2)
+        for family in self.families.values():
             close = [s for s in _fastest(family, 1) if s.cost < _FAR_BEHIND * self.cutoff()]
             if self.scorer.used < self.patience:
-                self._trials(close, self._refine)
+                self.trials(close, self.refine_one)
 
     def screen(self) -> None:
         """Simulate one tiling of each structure, the fastest family first, on half of what is left."""
-        families = sorted(self._families.values(), key=lambda family: min(s.cost for s in family))
+        families = sorted(self.families.values(), key=lambda family: min(s.cost for s in family))
         end = (self.scorer.used + self.scorer.allowance) / 2
         for later, family in zip(range(len(families))[::-1], families, strict=True):
             share = 2 / 3 if later else 1
-            self._trials(_unscreened(family), self._screen, limit=share * (end - self.scorer.used))
+            self.trials(_unscreened(family), self.screen_one, limit=share * (end - self.scorer.used))
 
     def sample(self, name: str) -> None:
         """Let one of Optuna's samplers choose what to screen. It may repeat itself, so trials are counted."""
         trials = iter(range(min(self.scorer.settings.budget // 2, 2 * len(self.structures))))
 
         def screen(structure: Structure) -> None:
-            self._screen(structure)
+            self.screen_one(structure)
             self._leaders = _fastest([*self._leaders, structure], self.scorer.settings.top)
 
         def done() -> bool:
@@ -98,10 +97,10 @@ class Search:
         self.study.run_sampled(name, self.scorer.settings.seed, screen, done)
 
     def refine(self) -> None:
-        self._trials([s for s in self.structures if s.cost < math.inf], self._refine)
+        self.trials([s for s in self.structures if s.cost < math.inf], self.refine_one)
 
     def polish(self) -> None:
-        self._trials(self.best(1), Structure.change_pairs)
+        self.trials(self.best(1), Structure.change_pairs)
 
     def is_small(self) -> bool:
         """Whether the legal tilings are fewer than the budget, or the unpruned ones few enough to finish."""
@@ -116,17 +115,17 @@ class Search:
     def enumerate(self) -> None:
         """Try every tiling that no bound prunes. Each counts as one, however long it takes to simulate."""
         self.scorer.allowance = self.patience = math.inf
-        self._trials(self.structures, Structure.enumerate)
+        self.trials(self.structures, Structure.enumerate)
 
-    def _screen(self, structure: Structure) -> None:
+    def screen_one(self, structure: Structure) -> None:
         structure.screen(structure.subspace.preferred)
 
-    def _refine(self, structure: Structure) -> None:
+    def refine_one(self, structure: Structure) -> None:
         structure.descend(gap=structure.cost / self._leaders[-1].cost - 1)
-        if all(structure.cost <= other.cost for other in self._families[structure.subspace]):
+        if all(structure.cost <= other.cost for other in self.families[structure.subspace]):
             structure.subspace.preferred = structure.preferences()
 
-    def _trials(
+    def trials(
         self, structures: Iterable[Structure], step: Callable[[Structure], None], limit: float = math.inf
     ) -> None:
         """A trial for each structure that our sampler proposes, until patience or `limit` units run out."""
@@ -134,7 +133,6 @@ class Search:
         began = progressed = scorer.used
         best = math.inf
 
-        @wraps(step)
         def visit(structure: Structure) -> None:
             nonlocal best, progressed
             step(structure)
@@ -150,12 +148,12 @@ class Search:
 
 
 def _fastest(structures: Iterable[Structure], count: int) -> list[Structure]:
-    """Of twins, which differ only in what has no effect on the time, one is kept."""
-    by_cost: dict[float, Structure] = {}
-    for structure in structures:
-        if structure.cost < math.inf:
-            by_cost.setdefault(round(structure.cost, 9), structure)
-    return [by_cost[cost] for cost in sorted(by_cost)[:count]]
+    """Of twins, only the first is kept."""
+    kept: list[Structure] = []
+    for structure in sorted((s for s in structures if s.cost < math.inf), key=lambda s: s.cost):
+        if len(kept) < count and not any(map(structure.is_twin, kept)):
+            kept.append(structure)
+    return kept
 
 
 def _unscreened(structures: list[Structure]) -> list[Structure]:

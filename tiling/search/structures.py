@@ -39,6 +39,10 @@ class Subspace:
         #: The details of its best refined structure. Other structures are screened with them.
         self.preferred: Preferences = {}
 
+    def learn_from(self, other: "Subspace") -> None:
+        """Start with what a search of the same family has learnt on a like problem."""
+        self.effects, self.preferred = dict(other.effects), other.preferred
+
     def values(self, knob: str, point: Point) -> Sequence[Any]:
         return self._allowed(knob, self.family.details[knob], point)
 
@@ -72,6 +76,20 @@ class Structure:
     @property
     def screened(self) -> bool:
         return bool(self._costs)
+
+    def is_twin(self, other: "Structure") -> bool:
+        """Whether their best tilings hardly differ, as with two tiles taller than the matrix."""
+        instructions = self.subspace.scorer.instructions
+        same_work = instructions[self.tiling] == instructions[other.tiling]
+        return math.isclose(self.cost, other.cost, rel_tol=LEAST_PROGRESS if same_work else 1e-9)
+
+    def distance(self, other: "Structure") -> float:
+        """How unlike another structure of the family it is: the doublings between their knobs."""
+        pairs = [(self.knobs[knob], other.knobs[knob]) for knob in self.subspace.axes]
+        return sum(
+            abs(math.log2(own / its)) if type(own) is int and min(own, its) > 0 else own != its
+            for own, its in pairs
+        )
 
     def screen(self, prefer: Preferences) -> None:
         """Simulate one tiling: the legal one that is closest to the preferred details."""

@@ -78,8 +78,8 @@ class StructureStudy:
             ]
             for subspace in subspaces
         }
-        #: For each trial that ran: its step, its structure and that structure's best tiling at the time.
-        self._outcomes: dict[int, tuple[str, Structure, Any]] = {}
+        #: For each trial that ran: its structure, and that structure's best tiling at the time.
+        self._outcomes: dict[int, tuple[Structure, Any]] = {}
 
     def run(self, structures: Iterable[Structure], step: Step, done: Callable[[], bool]) -> None:
         """Apply a step to those of the structures that our sampler proposes."""
@@ -98,7 +98,7 @@ class StructureStudy:
             if structure and structure.lower_bound < self._cutoff():
                 step(structure)
                 cost = structure.cost
-                self._outcomes[trial.number] = step.__name__, structure, structure.tiling
+                self._outcomes[trial.number] = structure, structure.tiling
             if done():
                 self.study.stop()
             if cost == math.inf:
@@ -110,11 +110,10 @@ class StructureStudy:
             self.study.optimize(objective)
 
     def described_trials(self) -> list[FrozenTrial]:
-        """Copies of the trials, each with its step, lower bound and tiling as user attributes."""
+        """Copies of the trials, each with its lower bound and tiling as user attributes."""
         trials = self.study.get_trials()
-        for number, (step, structure, tiling) in self._outcomes.items():
+        for number, (structure, tiling) in self._outcomes.items():
             trials[number].user_attrs = {
-                "step": step.strip("_"),
                 "lower_bound_us": structure.lower_bound,
                 "tiling": None if tiling is None else to_json(tiling),
             }

@@ -1,10 +1,12 @@
 """The unit of work: problems that share one tiling, as JSON that any worker can run."""
 
 import hashlib
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from simulator.chips import Chip, get_chip
 from simulator.timing import CacheState
@@ -26,6 +28,8 @@ class Member(BaseModel):
     cann: CannRelease
     cache: CacheState
     weight: int = 1
+    #: In a task that shares work between neighbouring sizes: members of one part share a tiling.
+    part: int = Field(0, exclude_if=lambda part: not part)
 
 
 class Task(BaseModel):
@@ -47,6 +51,26 @@ class Task(BaseModel):
         chip = self.target(self.members[0]).chip
         parts = self.model_dump_json(), made_with(self.op, chip), search_fingerprint(self.op)
         return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+    @classmethod
+    def of_parts(cls, parts: Sequence["Task"]) -> "Task":
+        """One task that searches these in turn, each from what the one before it found."""
+        if len(parts) == 1:
+            return parts[0]
+        members = tuple(
+            member.model_copy(update={"part": number})
+            for number, part in enumerate(parts)
+            for member in part.members
+        )
+        settings = parts[0].settings.model_copy(update={"share_work": True})
+        return cls(op=parts[0].op, chip=parts[0].chip, members=members, settings=settings)
+
+    def parts(self) -> list["Task"]:
+        shared = {name: getattr(self, name) for name in Task.model_fields if name != "members"}
+        return [
+            Task(**shared, members=tuple(members))
+            for _, members in groupby(self.members, lambda member: member.part)
+        ]
 
     def target(self, member: Member) -> Target:
         chip = get_chip(self.chip) if isinstance(self.chip, str) else self.chip

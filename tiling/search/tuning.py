@@ -1,8 +1,8 @@
 """Run one task: search, rescore the finalists in full, and give each problem its verdict."""
 
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, takewhile
 from operator import truediv
@@ -15,9 +15,10 @@ from tiling.registry.fields import to_json
 from tiling.roofline import roofline
 from tiling.search import reasons, verdict
 from tiling.search.facts import made_with
+from tiling.search.neighbours import search_after
 from tiling.search.results import Candidate, TuneResult, Verdict
 from tiling.search.robustness import TIE, Robustness
-from tiling.search.scoring import Case, Scorer
+from tiling.search.scoring import Scorer, TuningCase
 from tiling.search.strategy import Search
 from tiling.search.tasks import Task
 
@@ -37,23 +38,44 @@ class _Scored:
     times: list[float]
 
 
-def run_task(task: Task) -> list[TuneResult]:
+def run_task(task: Task, on_search: Callable[[Task, Search], None] | None = None) -> list[TuneResult]:
     """One result for each member, in order. It reads and writes nothing else."""
-    try:
-        return _Tuning(task).results()
-    except TilewrightError as error:
-        return task.failed(str(error))
+    results, neighbour = [], None
+    for part in task.parts():
+        try:
+            tuning = _Tuning(part, neighbour)
+            results += tuning.results()
+        except TilewrightError as error:
+            results += part.failed(str(error))
+            continue
+        if tuning.search:
+            neighbour = tuning.search
+            if on_search:
+                on_search(part, tuning.search)
+    return results
 
 
-def cases_of(task: Task) -> list[Case]:
+def cases_of(task: Task) -> list[TuningCase]:
     op, total = get_op(task.op), sum(member.weight for member in task.members)
-    return [Case(op, member.problem, task.target(member), member.weight / total) for member in task.members]
+    own = task.settings.tiling if task.installed is None else {}
+    return [TuningCase(op, m.problem, task.target(m), m.weight / total, own) for m in task.members]
+
+
+def _candidate(case: TuningCase, tiling: Any, time_us: float) -> Candidate:
+    whole = case.default if tiling is None else tiling
+    paste = case.op.paste(whole, case.problem, case.target)
+    derived = case.op.derived(whole, case.draws[0], case.target, as_default=tiling is None and not case.own)
+    return Candidate(tiling=to_json(whole), time_us=time_us, paste=paste, derived=derived)
 
 
 class _Tuning:
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, neighbour: Search | None) -> None:
+        self.neighbour = neighbour
+        self.search: Search | None = None
         self.task, self.settings, self.cases = task, task.settings, cases_of(task)
         self.op = self.cases[0].op
+        #: The same cases with the op type's default, if the user's own tiling is the one to beat.
+        self.stock = [replace(case, own={}) for case in self.cases if case.own]
         self.default = self._rescore(
             None if task.installed is None else create_tiling(task.op, task.installed)
         )
@@ -84,6 +106,7 @@ class _Tuning:
         for index, result in enumerate(results):
             result.candidates = [self._candidate(index, finalist) for finalist in finalists]
             result.progress = scorer.progress
+            result.tilings_tried, result.tilings_rejected = len(scorer.costs), len(scorer.rejected)
             result.notes += reasons.search_notes(scorer, self.cases[index], bool(finalists))
         return results
 
@@ -100,9 +123,8 @@ class _Tuning:
         at_limit = scorer.mean(self.default.times) < limit * (1 + min(self.settings.margin, _AT_THE_LIMIT))
         if at_limit and scorer.default_allowed and self.settings.top == 1:
             return []
-        search = Search(scorer)
-        search.run()
-        return [structure.tiling for structure in search.best(max(self.settings.top, _CONTENDERS))]
+        self.search = search_after(self.neighbour, scorer)
+        return [structure.tiling for structure in self.search.best(max(self.settings.top, _CONTENDERS))]
 
     def _rescore(self, tiling: Any) -> _Scored:
         return _Scored(tiling, [case.time_us(tiling) for case in self.cases])
@@ -152,8 +174,12 @@ class _Tuning:
         """A gain that is not robust is only a candidate for a device."""
         frailty = reasons.NOT_ROBUST if self._gains_across_draws(best) else reasons.NOT_ACROSS_DRAWS
         doubt, results = self._doubt(best) if robust else frailty, []
+        needless = self._no_better_than_stock(best)
         for index, speedup in enumerate(self._speedups(best)):
-            result = self._result(index, *verdict.of_search(speedup, self.settings.margin, doubt), best)
+            found, reason = verdict.of_search(speedup, self.settings.margin, doubt)
+            if needless:
+                found, reason = "keep_default", reasons.STOCK_WILL_DO
+            result = self._result(index, found, reason, best)
             spread = [speedup, *self.tests[index].speedups(best.tiling)]
             if len(self.cases[index].draws) > 1:
                 spread += map(truediv, *map(self.cases[index].times_of_draws, (None, best.tiling)))
@@ -162,6 +188,14 @@ class _Tuning:
                 result.notes.append(reasons.TOO_SHORT)
             results.append(result)
         return results
+
+    def _no_better_than_stock(self, best: _Scored) -> bool:
+        """A record displaces the op type's default, so beating the user's own tiling is not enough."""
+        if not (self.stock and self.op.delivery.codec):
+            return False
+        speedups = [case.time_us() / time for case, time in zip(self.stock, best.times, strict=True)]
+        robust = all(Robustness(case).no_slower(best.tiling) for case in self.stock)
+        return not (robust and min(speedups) >= 1 and self._counts(max(speedups)))
 
     def _doubt(self, best: _Scored) -> str | None:
         """Why device timings speak against a gain that is robust in simulation."""
@@ -182,10 +216,7 @@ class _Tuning:
         ]
 
     def _candidate(self, index: int, scored: _Scored) -> Candidate:
-        case, tiling = self.cases[index], self._tiling(index, scored)
-        paste = self.op.paste(tiling, case.problem, case.target)
-        derived = self.op.derived(tiling, case.draws[0], case.target, as_default=scored.tiling is None)
-        return Candidate(tiling=to_json(tiling), time_us=scored.times[index], paste=paste, derived=derived)
+        return _candidate(self.cases[index], scored.tiling, scored.times[index])
 
     def _tiling(self, index: int, scored: _Scored) -> Any:
         return self.cases[index].default if scored.tiling is None else scored.tiling
@@ -200,6 +231,7 @@ class _Tuning:
             speedup=self._speedups(best)[index],
             default=self._candidate(index, self.default),
             best=self._candidate(index, best),
+            stock=_candidate(self.stock[index], None, self.stock[index].time_us()) if self.stock else None,
             notes=reasons.caveats(self.cases[index], *tilings),
             simulator_version=version,
             chip_fingerprint=fingerprint,

@@ -12,7 +12,7 @@ from tiling.search import reasons
 from tiling.search.evidence import Evidence, Subject, gather
 from tiling.search.facts import Fact, Observation, rejections_of
 from tiling.search.results import Candidate, TuneResult, Verdict
-from tiling.search.scoring import Case
+from tiling.search.scoring import TuningCase
 
 #: Past this distance between a profile's time and the simulated default, the model is not trusted.
 TRUSTED_ERROR = 0.25
@@ -30,7 +30,7 @@ def of_search(speedup: float, margin: float, doubt: str | None) -> tuple[Verdict
     return ("uncertain", doubt) if doubt else ("faster", reasons.faster(speedup))
 
 
-def beyond_belief(case: Case, default_us: float, speedup: float) -> str | None:
+def beyond_belief(case: TuningCase, default_us: float, speedup: float) -> str | None:
     """Why a gain that is robust in simulation is still only a candidate for a device."""
     if case.op.estimate:
         return f"its times are only estimates: {case.op.estimate}"
@@ -68,7 +68,7 @@ def observations_of(results: Iterable[TuneResult], chip: Callable[[str], Chip]) 
 
 
 def _doubt(result: TuneResult) -> str | None:
-    default, measured_us = result.default, result.measured_us
+    default, measured_us = result.stock or result.default, result.measured_us
     if result.reach == "no" or not (measured_us and default and default.origin == "simulated"):
         return None
     error = default.time_us / measured_us - 1
@@ -111,7 +111,7 @@ def with_evidence(result: TuneResult, evidence: Evidence[Fact] | None, margin: f
         "candidates": [candidate for candidate in result.candidates if candidate.tiling not in rejected],
     }
     if run := evidence.best_run(result.problem, result.cann, result.cache):
-        changes |= _measured(run, evidence, result.default, margin)
+        changes |= _measured(run, evidence, result.stock or result.default, margin)
     elif result.best.tiling != result.default.tiling and (fault := evidence.rejection(result.best.tiling)):
         reason = f"the tuned tiling {fault}"
         changes |= {"verdict": "keep_default", "reason": reason, "best": result.default}
@@ -130,6 +130,7 @@ def _measured(run: Fact, evidence: Evidence[Fact], default: Candidate, margin: f
         "reason": reason if faster else f"{reason}, within the margin",
         "default": default.model_copy(update={"time_us": evidence.default_us(run), "origin": "measured"}),
         "best": Candidate(tiling=run.tiling, time_us=run.time_us or 0, origin="measured", checked=checked),
+        "stock": None,
         "speedup": speedup,
         "speedup_range": None,
         "withheld": None,

@@ -10,7 +10,7 @@ from simulator import KernelError
 from tiling.ops.matmul_v3.op import MatMulV3
 from tiling.registry.op_type import OpType
 from tiling.search import Settings
-from tiling.search.scoring import Case, Scorer
+from tiling.search.scoring import Scorer, TuningCase
 from tiling.search.settings import SamplerName
 from tiling.search.strategy import Search
 from tiling.search.study import BoundSampler
@@ -47,7 +47,7 @@ class Unchecked(Declared):
 
 
 def case_of(op, sized):
-    return Case(op, sized.problem, sized.target)
+    return TuningCase(op, sized.problem, sized.target)
 
 
 @pytest.fixture

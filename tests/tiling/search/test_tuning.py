@@ -6,7 +6,7 @@ from simulator import get_chip
 from tiling.deliver import plan_export
 from tiling.registry import create_tiling, get_op
 from tiling.roofline import Roofline
-from tiling.search.scoring import Case
+from tiling.search.scoring import TuningCase
 from tiling.simulate.report import simulate_shape
 
 NARROW = 3072, 49, 16384
@@ -38,14 +38,14 @@ def test_a_gain_under_the_margin_keeps_the_default(shape, tune):
 
 @pytest.mark.parametrize("where", ["cold", "perturbed"])
 def test_a_gain_that_turns_into_a_loss_is_uncertain(shape, tune, monkeypatch, where):
-    narrow, honest = shape(*NARROW), Case.time_us
+    narrow, honest = shape(*NARROW), TuningCase.time_us
     moved = narrow.target.chip.perturbed()[-1]
 
     def time_us(case, tiling=None, *, under=None, **options):
         hit = under and tiling and (under.cache == "cold" if where == "cold" else under.chip == moved)
         return honest(case, tiling, under=under, **options) * (3 if hit else 1)
 
-    monkeypatch.setattr(Case, "time_us", time_us)
+    monkeypatch.setattr(TuningCase, "time_us", time_us)
     [result] = tune(narrow)
     assert result.verdict == "uncertain"
     assert result.speedup_range[0] < 1 < result.speedup

@@ -1,6 +1,7 @@
 """The search space: Optuna chooses the block, and local search its depths, policy and schedule."""
 
 import math
+from functools import partial
 
 from simulator.chips import Chip
 from tiling.arithmetic import ceil_div, even_cuts, round_down, round_up
@@ -22,11 +23,10 @@ _MOST_SLICES, _SHORTEST_SPLIT_K = 16, 1024
 
 def families(problem: Problem, chip: Chip) -> list[Family[Tiling]]:
     space = _Space(problem, chip)
-    found = [Family(space.build, space.block_sides(), space.details(space.whole_k), space.least_us)]
+    family = partial(Family, space.build, space.block_sides())
+    found = [family(space.details(space.whole_k), space.least_us, name="whole K")]
     if problem.dtype != "int8":
-        found.append(
-            Family(space.build, space.block_sides(), space.details(space.slices), space.least_split_us)
-        )
+        found.append(family(space.details(space.slices), space.least_split_us, name="split-K"))
     return found
 
 

@@ -9,7 +9,7 @@ from simulator import get_chip
 from tiling.problem import Problem, Target
 from tiling.registry import get_op, resolve_tiling
 from tiling.search import Settings, plan, run_task
-from tiling.search.scoring import Case, Scorer
+from tiling.search.scoring import Scorer, TuningCase
 from tiling.search.structures import Structure, Subspace, list_structures
 from tiling.workloads import WorkloadOptions, read_measurements
 from tiling.workloads.workload import Shape, Workload
@@ -19,7 +19,7 @@ WARM = Target(get_chip("910B3"), "8.1", "warm")
 
 
 def scorer_of(problem, target):
-    return Scorer([Case(OP, problem, target)], Settings())
+    return Scorer([TuningCase(OP, problem, target)], Settings())
 
 
 def tilings_of(structure):
