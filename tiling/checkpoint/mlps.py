@@ -77,7 +77,8 @@ def plan_widenings(
 
 
 def _parts(model: Model, sizes: Mapping[str, int]) -> dict[tuple[bool, str], _Part]:
-    parts, options = {}, model.options
+    parts: dict[tuple[bool, str], _Part] = {}
+    options = model.options
     expert_shards = 1 if options.ep > 1 else options.tp
     for width in model.mlp_widths():
         if width.key not in sizes:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from tiling.arithmetic import ceil_div
 from tiling.problem import DType, Problem
@@ -18,7 +18,8 @@ MODELLED_SCHEMES = (FLOAT.name, STATIC.name, DYNAMIC.name)
 _MOST_RANKS_FUSED_WITH_SCATTER = 8
 
 
-class LayerCall(NamedTuple):
+@dataclass(frozen=True)
+class LayerCall:
     #: Follows the layer's name.
     suffix: str
     problem: Problem

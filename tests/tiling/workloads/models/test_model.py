@@ -119,3 +119,29 @@ def test_two_models_of_one_family_are_totalled_apart(options, tmp_path):
     assert (
         len({shape.group for shape in read_workload([tmp_path / "a", tmp_path / "b"], options).shapes}) == 2
     )
+
+
+# Published sizes, and the parameters that each model is known to have.
+@pytest.mark.parametrize(
+    ("model_type", "sizes", "more", "billions"),
+    [
+        ("gemma2", (3584, 14336, 16, 8, 42, 256000), {"tie_word_embeddings": True}, 9.24),
+        ("glm4", (6144, 23040, 48, 2, 61, 151552), {}, 32.6),
+        ("seed_oss", (5120, 27648, 80, 8, 64, 155136), {}, 36.2),
+        ("starcoder2", (6144, 24576, 48, 4, 40, 49152), {}, 16.0),
+        ("gpt_neox", (6144, 24576, 64, None, 44, 50432), {}, 20.6),
+        ("olmoe", (2048, 1024, 16, 16, 16, 50304), {"num_experts": 64, "num_experts_per_tok": 8}, 6.92),
+        (
+            "chatglm",
+            (4096, None, 32, None, None, None),
+            {"num_layers": 28, "ffn_hidden_size": 13696, "padded_vocab_size": 65024}
+            | {"multi_query_attention": True, "multi_query_group_num": 2},
+            6.24,
+        ),
+    ],
+)
+def test_the_layers_add_up_to_the_models_size(served, model_type, sizes, more, billions):
+    config = dict(zip(DENSE, (model_type, *sizes), strict=False)) | more
+    weights = [s.problem.n * s.problem.k * (s.problem.groups or 1) * s.count for s in served(config).shapes]
+    embedding = 0 if more.get("tie_word_embeddings") else weights[-1]
+    assert (sum(weights) + embedding) / 1e9 == pytest.approx(billions, rel=0.005)
