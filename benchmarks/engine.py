@@ -1,19 +1,31 @@
-"""The engine's speed, and the error of its shortcut.
+"""The engine's speed, the time to tune large shapes, and the error of its shortcut.
 
 python benchmarks/engine.py [MEASUREMENT_FILE...]
 """
 
 import sys
+from functools import partial
 from pathlib import Path
 
-from harness import TILEWRIGHT, cpu_seconds, evaluation, run, state, tuning
+from harness import TILEWRIGHT, cpu_seconds, evaluation, problem, run, state, task_for, tuning
 
 import simulator
 from tiling.registry import get_op, resolve_tiling
+from tiling.search import run_task
 from tiling.workloads import WorkloadOptions, read_measurements
 
 #: Small enough for the interpreter to finish in seconds.
 JIT_SHAPE = "2048x2048x2048"
+LINEAR = {"dtype": "bf16", "trans_b": True}
+LARGE = {
+    "a long K": problem("1664x768x32768"),
+    "a long K at decode": problem("16x8192x32768").changed(**LINEAR),
+    "Qwen3-32B's gate_up at TP 8": problem("2048x6400x5120").changed(**LINEAR),
+    "its lm_head at TP 8": problem("256x18992x5120").changed(**LINEAR),
+    "its down_proj, unsplit": problem("2048x5120x25600").changed(**LINEAR),
+    "its lm_head, unsplit": problem("256x151936x5120").changed(**LINEAR),
+    "Llama 70B's gate_up, unsplit": problem("8192x57344x8192").changed(**LINEAR),
+}
 
 
 def speed():
@@ -38,6 +50,20 @@ def speed():
     state("  its peak memory, MB", whole.megabytes, at_most=500)
 
 
+def large_shapes():
+    """Each is tuned for the op type that runs it, right after 4096 cubed."""
+    cube = tuning("4096x4096x4096")
+    for name, sizes in LARGE.items():
+        tune = partial(run_task, task_for(sizes, "auto"))
+        base, seconds = cpu_seconds(cube, 1), cpu_seconds(tune, 1)
+        state(
+            f"tuning {name}, against 4096 cubed",
+            seconds / base,
+            at_most=3,
+            detail=f"{sizes}: {seconds:.2f} s",
+        )
+
+
 def shortcut(files):
     errors = []
     for row in read_measurements(files, WorkloadOptions()).rows:
@@ -56,5 +82,6 @@ def shortcut(files):
 
 if __name__ == "__main__":
     speed()
+    large_shapes()
     if sys.argv[1:]:
         shortcut([Path(name) for name in sys.argv[1:]])

@@ -17,12 +17,11 @@ from functools import partial
 
 from harness import TARGET, TILEWRIGHT, problem, state
 
-import simulator
 from app.store import open_store
-from app.store.entries import Fact
 from tiling.registry import get_op
 from tiling.registry.fields import to_json
 from tiling.search import Settings
+from tiling.search.facts import Fact, made_with
 from tiling.workloads.workload import DEFAULT_OP
 
 SMALL = 1000
@@ -30,21 +29,24 @@ REQUESTS = 2000
 
 
 def sizes(index):
-    return {"m": 16 * (1 + index % 400), "n": 16 * (1 + index // 400), "k": 4096}
+    return {"m": 4096 + 16 * (index % 400), "n": 4096 + 16 * (index // 400), "k": 4096}
 
 
 def fill(database, count):
-    """Entries with all that a search leaves in one. A lookup does not read the tiling, so they share it."""
+    """Entries with all that a search leaves in one. With one L2 tile, one tiling is legal for all."""
+    fields = {"tilingEnable": 0, "baseM": 128, "baseN": 128, "l2MTileCnt": 1, "l2NTileCnt": 1}
+    tiling = to_json(get_op(DEFAULT_OP).complete(fields, problem("4096x4096x4096"), TARGET))
+    version, fingerprint = made_with(DEFAULT_OP, TARGET.chip)
     common = {
         "op": DEFAULT_OP,
         "chip": TARGET.chip.name,
-        "tiling": to_json(get_op(DEFAULT_OP).default(problem("1024x1024x4096"), TARGET).tiling),
+        "tiling": tiling | {"l2MTileBlock": 0, "l2NTileBlock": 0},
         "origin": "simulated",
         "cann": TARGET.cann,
         "cache": TARGET.cache,
         "verdict": "faster",
-        "simulator_version": simulator.VERSION,
-        "chip_fingerprint": TARGET.chip.fingerprint,
+        "simulator_version": version,
+        "chip_fingerprint": fingerprint,
         "settings": Settings().model_dump(),
     }
     with open_store(database) as store:

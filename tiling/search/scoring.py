@@ -15,8 +15,9 @@ from tiling.simulate.evaluate import Evaluator
 
 #: A tiling takes one unit of the budget for each so many simulated instructions, and at least one.
 _INSTRUCTIONS_A_UNIT = 30_000
-#: So that the largest shapes still get a few dozen tilings.
-_MOST_UNITS = 16
+#: So that the largest shapes still get over a dozen tilings.
+_MOST_UNITS = 40
+_DEAR_UNITS = 5
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,9 @@ class Scorer:
     def __init__(self, cases: list[TuningCase], settings: Settings) -> None:
         self.cases, self.settings, self.op = cases, settings, cases[0].op
         self.families = self.op.space(cases[0].problem, cases[0].target)
-        self._default_times = [case.time_us(quick=True) for case in cases]
+        self._default_times, instructions = self._clock(None)
+        #: Whether simulating a tiling takes so long that every simulation should count.
+        self.is_dear = instructions > _DEAR_UNITS * _INSTRUCTIONS_A_UNIT
         self.default_cost = self.mean(self._default_times)
         #: The user's limits can rule the default out, and then it is no fallback.
         self.default_allowed = all(settings.allows(case.default) for case in cases)
@@ -89,18 +92,22 @@ class Scorer:
         if not self.admits(tiling):
             return math.inf
         try:
-            times, instructions = zip(*(case.clock(tiling, quick=True) for case in self.cases), strict=True)
+            times, instructions = self._clock(tiling)
         except KernelError as error:
             return self._reject(tiling, str(error))
         except LimitError as error:
             self.used += _MOST_UNITS
             return self._reject(tiling, str(error))
-        self.instructions[tiling] = sum(instructions)
-        self.used += min(max(1, sum(instructions) / _INSTRUCTIONS_A_UNIT), _MOST_UNITS)
-        self.costs[tiling] = cost = self._combined(list(times))
+        self.instructions[tiling] = instructions
+        self.used += min(max(1, instructions / _INSTRUCTIONS_A_UNIT), _MOST_UNITS)
+        self.costs[tiling] = cost = self._combined(times)
         if cost < self.progress[-1][1]:
             self.progress.append((len(self.costs), cost))
         return cost
+
+    def _clock(self, tiling: Any) -> tuple[list[float], int]:
+        runs = [case.clock(tiling, quick=True) for case in self.cases]
+        return [time for time, _ in runs], sum(instructions for _, instructions in runs)
 
     def _wanted(self, tiling: Any) -> bool:
         if not self.settings.split_k and self.op.splits_k(tiling):

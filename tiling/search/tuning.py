@@ -22,7 +22,7 @@ from tiling.search.scoring import Scorer, TuningCase
 from tiling.search.strategy import Search
 from tiling.search.tasks import Task
 
-#: Candidates kept for a trial on a device, unless more are asked for.
+#: Candidates kept for a trial on a device, unless more are asked for. The dearest shapes get two.
 _FINALISTS = 4
 #: Tilings tried in turn until the gain of one is robust.
 _CONTENDERS = 12
@@ -86,7 +86,7 @@ class _Tuning:
         if reason := self.op.no_tuning(self.cases[0].problem, self.cases[0].target):
             return [self._result(i, "keep_default", reason, self.default) for i in self._members()]
         scorer = Scorer(self.cases, self.settings)
-        ranked, count = self._search(scorer), max(self.settings.top, _FINALISTS)
+        ranked, count = self._search(scorer), max(self.settings.top, 2 if scorer.is_dear else _FINALISTS)
         finalists = sorted(map(self._rescore, ranked[:count]), key=lambda s: scorer.mean(s.times))
         if not finalists and not scorer.default_allowed:
             raise UnsupportedError(reasons.nothing_within_limits(scorer))
@@ -147,7 +147,7 @@ class _Tuning:
                 break
             if self._gains_across_draws(scored) and all(test.no_slower(scored.tiling) for test in self.tests):
                 tied.append(scored)
-            if len(tied) == _FINALISTS:
+            if len(tied) == (1 if scorer.is_dear else _FINALISTS):
                 break
         return max(tied, key=lambda s: min(min(test.speedups(s.tiling)) for test in self.tests), default=None)
 
