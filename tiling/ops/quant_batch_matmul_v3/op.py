@@ -1,44 +1,168 @@
-"""QuantBatchMatmulV3: its bank records are read, checked and rewritten, but not tuned.
+"""QuantBatchMatmulV3 as a tunable op type."""
 
-The code that builds its key is closed, so nobody can promise that a new record would be hit.
-"""
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
-from dataclasses import dataclass
+import numpy as np
 
-from tiling.registry import register_tiling
-from tiling.registry.fields import uint32
+from tiling.ops.common.costs import LIBRARY_COSTS
+from tiling.ops.common.gemm_tiler import GemmTunnerTiling
+from tiling.ops.quant_batch_matmul_v3.classic import base_tile, forced_tile, overridden, tidied
+from tiling.ops.quant_batch_matmul_v3.default import default_tiling, host_tiling, runs_as_basic
+from tiling.ops.quant_batch_matmul_v3.keys import QuantCodec
+from tiling.ops.quant_batch_matmul_v3.mode import Mode
+from tiling.ops.quant_batch_matmul_v3.profile import problems_of
+from tiling.ops.quant_batch_matmul_v3.rules import violations
+from tiling.ops.quant_batch_matmul_v3.space import RecordSpace
+from tiling.ops.quant_batch_matmul_v3.template import is_classic, on_a_closed_list
+from tiling.problem import Problem, Target
+from tiling.registry import register_op, register_tiling
+from tiling.registry.calls import Claim, ProfiledCall
+from tiling.registry.delivery import Delivery
+from tiling.registry.op_type import Default, OpType, Violation
+from tiling.registry.space import Family
+
+if TYPE_CHECKING:
+    from simulator import Launch
+    from simulator.replay.execution import Matrix
+
+OP = "QuantBatchMatmulV3"
+_READS_NO_BANK = "CANN gives this call to its basic template, which never reads a bank"
+#: Fixpipe keeps a float32 scale's sign, its exponent and the first 10 bits of its mantissa.
+_FIXPIPE_SCALE_BITS = np.uint32(0xFFFF_E000)
+
+register_tiling(OP)(GemmTunnerTiling)
 
 
-@register_tiling("QuantBatchMatmulV3")
-@dataclass(frozen=True)
-class GemmTunnerTiling:
-    """`*_dim` counts cores along an axis, `*_l0` fractals in L0, and `db_*` buffers."""
+@register_op
+class QuantBatchMatmulV3(OpType[GemmTunnerTiling]):
+    name = OP
+    further_members = frozenset({"out_dtype", "per_token", "per_tensor", "bias_dtype"})
+    profiled_as = (OP,)
+    delivery = Delivery("bank", established=False, codec=QuantCodec())
+    constants = LIBRARY_COSTS
 
-    batch_dim: uint32
-    n_dim: uint32
-    m_dim: uint32
-    k_dim: uint32
-    m_al1: uint32
-    k_al1: uint32
-    k_bl1: uint32
-    n_bl1: uint32
-    batch_l0: uint32
-    batch_aub: uint32
-    batch_bub: uint32
-    batch_cub: uint32
-    m_l0: uint32
-    k_l0: uint32
-    n_l0: uint32
-    n_cub: uint32
-    m_aub: uint32
-    k_aub: uint32
-    k_bub: uint32
-    n_bub: uint32
-    db_al1: uint32
-    db_bl1: uint32
-    db_l0a: uint32
-    db_l0b: uint32
-    db_l0c: uint32
-    db_aub: uint32
-    db_bub: uint32
-    db_cub: uint32
+    def refusal(self, problem: Problem, target: Target) -> str | None:
+        mode = Mode.of(problem)
+        if problem.dtype != "int8":
+            return f"{OP} takes int8, not {problem.dtype}"
+        if mode.out_dtype == "fp32":
+            return f"{OP} writes fp16, bf16, int8 or int32, not fp32"
+        if mode.out_dtype == "int8" and mode.per_token:
+            return f"{OP} has no per-token scale for an int8 output: set per_token to false"
+        if mode.float_bias and not mode.on_vector_cores:
+            return f"with neither a bf16 output nor per-token scales the bias must be int32, not {mode.float_bias}"
+        if mode.float_bias not in (None, "fp32", mode.out_dtype):
+            return f"the bias must be int32, fp32 or {mode.out_dtype} like the output, not {mode.float_bias}"
+        return None
+
+    def default(self, problem: Problem, target: Target) -> Default[GemmTunnerTiling]:
+        return default_tiling(problem, target)
+
+    def check(self, tiling: GemmTunnerTiling, problem: Problem, target: Target) -> list[Violation]:
+        if runs_as_basic(tiling, problem, target.chip):
+            return []
+        return violations(tiling, problem, target.chip, whole_key=False)
+
+    def complete(self, given: Mapping[str, Any], problem: Problem, target: Target) -> GemmTunnerTiling:
+        default = self.default(problem, target).tiling
+        if given.items() <= vars(default).items():
+            return default
+        return RecordSpace(problem, target).complete(given)
+
+    def launch(
+        self, tiling: GemmTunnerTiling, problem: Problem, target: Target, *, as_default: bool = False
+    ) -> "Launch":
+        from tiling.ops.quant_batch_matmul_v3 import kernels
+
+        return kernels.launch(host_tiling(tiling, problem, target), problem, target.cann)
+
+    def reference(self, problem: Problem, product: "Matrix", inputs: Mapping[str, "Matrix"]) -> "Matrix":
+        """An int32 bias comes before the scales, and a floating-point one after them."""
+        mode = Mode.of(problem)
+        sums = product + inputs["bias"] if mode.int_bias else product
+        if mode.on_vector_cores:
+            scaled = sums * inputs["scale"] * (inputs["token"].T if mode.per_token else 1)
+            return scaled + inputs["bias"] if mode.float_bias else scaled
+        if mode.out_dtype == "int32":
+            return sums
+        scale = (inputs["scale"].astype(np.float32).view(np.uint32) & _FIXPIPE_SCALE_BITS).view(np.float32)
+        scaled = (sums.astype(np.float32) * scale).astype(np.float64)
+        return np.clip(np.rint(scaled), -128, 127) if mode.out_dtype == "int8" else scaled
+
+    def derived(
+        self, tiling: GemmTunnerTiling, problem: Problem, target: Target, *, as_default: bool = False
+    ) -> dict[str, Any]:
+        host = host_tiling(tiling, problem, target)
+        members = {name: value for name, value in vars(host).items() if value is not None}
+        return members | {"kernel": host.kernel.value, "blocks": host.usedCoreNum}
+
+    def remarks(self, tiling: GemmTunnerTiling, problem: Problem, target: Target) -> list[str]:
+        if runs_as_basic(tiling, problem, target.chip):
+            return []
+        tile = forced_tile(problem, target.chip)
+        if tile is None or tile == base_tile(tiling):
+            return []
+        return [
+            f"For this layer CANN insists on a {' x '.join(map(str, tile))} tile and replaces any tiling that has "
+            "another, so the time is that of the replacement."
+        ]
+
+    def caveats(self, tiling: GemmTunnerTiling, problem: Problem, target: Target) -> list[str]:
+        found = []
+        if tiling != self.default(problem, target).tiling:
+            found.append(f"less certain: devices have timed only the default tilings of {OP}")
+            if not is_classic(problem, target.chip):
+                found.append(f"a device would not run this tiling: {_READS_NO_BANK}")
+        if problem.layout != "NN":
+            found.append(f"less certain: no device timings cover {OP} with a transposed operand")
+        return found
+
+    def no_tuning(self, problem: Problem, target: Target) -> str | None:
+        if not is_classic(problem, target.chip):
+            unless = (
+                ", unless a closed list of shapes excepts it"
+                if on_a_closed_list(problem, target.chip)
+                else ""
+            )
+            return f"no record can help: {_READS_NO_BANK}{unless}"
+        if problem.trans_a:
+            return "the rules for a record are not known where A is transposed"
+        return None
+
+    def space(self, problem: Problem, target: Target) -> list[Family[GemmTunnerTiling]]:
+        return [RecordSpace(problem, target).family()]
+
+    def claim(self, problem: Problem, target: Target) -> Claim | None:
+        if problem.dtype != "int8" or problem.groups:
+            return None
+        return Claim(True, "rule", f"npu_quant_matmul runs {OP} for every int8 matmul")
+
+    def read_call(self, call: ProfiledCall) -> list[Problem]:
+        return problems_of(call)
+
+    def block_mismatch(self, problem: Problem, target: Target, blocks: int) -> str | None:
+        default = self.default(problem, target)
+        expected = host_tiling(default.tiling, problem, target).usedCoreNum
+        if blocks == expected or default.approximate:
+            return None
+        return (
+            f"the device ran {blocks} blocks where the default that we model has {expected}: "
+            "a bank record, a closed list of shapes or another release chose its tiling"
+        )
+
+    def check_record(self, tiling: GemmTunnerTiling, problem: Problem, target: Target) -> list[Violation]:
+        return violations(tiling, problem, target.chip, whole_key=True)
+
+    def slow_tilings(
+        self, tiling: GemmTunnerTiling, problem: Problem, target: Target
+    ) -> list[GemmTunnerTiling]:
+        """Fewer cores, with the tile that the host would not replace."""
+        kept = overridden(tiling, problem, target.chip)
+        grids = (kept.m_dim, max(1, kept.n_dim // 4)), (1, 1)
+        slower = (self.complete(_tile_of(kept) | {"m_dim": m, "n_dim": n}, problem, target) for m, n in grids)
+        return list(dict.fromkeys(tidied(record, problem) for record in slower))
+
+
+def _tile_of(record: GemmTunnerTiling) -> dict[str, int]:
+    return {"m_l0": record.m_l0, "n_l0": record.n_l0, "k_l0": record.k_l0}
