@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import product
+from operator import le
 from typing import NamedTuple
 
 from simulator.chips import Chip
@@ -147,7 +148,8 @@ def _decode_tile(problem: Problem, cores: int, mode: Mode) -> _Tile:
 
 
 def _searched_tile(problem: Problem, cores: int, mode: Mode) -> _Tile:
-    best, upright = _Tile.of(128, 256, problem, cores), _Tile.of(256, 128, problem, cores)
+    best = _Tile.of(min(128, round_up(problem.m, 16)), min(256, round_up(problem.n, 32)), problem, cores)
+    upright = _Tile.of(256, 128, problem, cores)
     few = min(best.grid.tiles, upright.grid.tiles) <= cores // 2
     to_fill_cores = few and problem.format_b == "NZ" and problem.k >= 512
     least = best.load
@@ -248,7 +250,7 @@ def _whole_order(tile: _Tile, problem: Problem) -> int:
 def _l2_tile(tile: _Tile, problem: Problem, chip: Chip, mode: Mode) -> tuple[int, int, int]:
     """Blocks down and across one L2 tile, and their order.
 
-    The first cut that fits L2 is taken. A later one must be even, fill the cores and clash no more than the last.
+    The first cut that fits L2 is taken. A later one must be even, fill the cores, and clash no more.
     """
     m, n, grid = problem.m, problem.n, tile.grid
     limit = assumed_l2_bytes(chip) * (110 if mode.on_vector_cores else 100) // 192
@@ -256,29 +258,35 @@ def _l2_tile(tile: _Tile, problem: Problem, chip: Chip, mode: Mode) -> tuple[int
     if footprint(m, n, problem) < limit:
         return height, width, order
     fitting = (cut for cut in _cuts(tile, problem) if footprint(*cut, problem) < limit)
-    allowed = _MOST_CLASHES, _MOST_CLASHES
+    allowed = dict.fromkeys(product((False, True), repeat=2), (_MOST_CLASHES, _MOST_CLASHES))
     for place, (rows, columns) in enumerate(fitting):
         part = _Grid(rows // tile.x, columns // tile.y, grid.cores)
-        part_order = part.order(rows, columns)
-        if place > 0:
-            last_rows, last_columns = m % rows or rows, n % columns or columns
-            if part.used < grid.used or last_rows < 0.8 * rows or last_columns < 0.8 * columns:
-                continue
-            kinds = product(
-                (part.down, ceil_div(last_rows, tile.x)), (part.across, ceil_div(last_columns, tile.y))
-            )
-            in_rows, in_columns = zip(
-                *(_Grid(*kind, grid.cores).clashes(part_order) for kind in kinds), strict=True
-            )
-            if max(in_rows) > allowed[0] or max(in_columns) > allowed[1]:
-                continue
-            allowed = max(in_rows), max(in_columns)
-        height, width, order = part.down, part.across, part_order
+        even = not (0 < m % rows < 0.8 * rows or 0 < n % columns < 0.8 * columns)
+        if place > 0 and (part.used < grid.used or not even):
+            continue
+        clashes = _clashes_by_kind(rows, columns, tile, problem)
+        calm = {kind: pair for kind, pair in clashes.items() if all(map(le, pair, allowed[kind]))}
+        if place == 0 or calm == clashes:
+            allowed |= calm
+            height, width, order = part.down, part.across, part.order(rows, columns)
     if height >= m // tile.x or m * problem.k <= 15 * MIB:
         height = grid.down
     if width >= n // tile.y or n * problem.k <= 15 * MIB:
         width = grid.across
     return height, width, order
+
+
+def _clashes_by_kind(
+    rows: int, columns: int, tile: _Tile, problem: Problem
+) -> dict[tuple[bool, ...], tuple[int, int]]:
+    """The clashes in a whole L2 tile and in those at the edges, by whether each side is a remainder."""
+
+    def grid(height: int, width: int) -> _Grid:
+        return _Grid(ceil_div(height, tile.x), ceil_div(width, tile.y), tile.grid.cores)
+
+    order = grid(rows, columns).order(rows, columns)
+    sides = product((rows, problem.m % rows), (columns, problem.n % columns))
+    return {(h < rows, w < columns): grid(h, w).clashes(order) for h, w in sides if h and w}
 
 
 def _cuts(tile: _Tile, problem: Problem) -> Iterator[tuple[int, int]]:

@@ -32,7 +32,8 @@ def classic_tiling(record: GemmTunnerTiling, problem: Problem, target: Target) -
         order = int(step_kb * base_k < problem.k or keeping_a < keeping_b)
     host = HostTiling(
         template="classic", kernel=kernel, usedCoreNum=cores,
-        singleCoreM=rows, singleCoreN=columns, singleCoreK=problem.k, baseM=base_m, baseN=base_n, baseK=base_k,
+        singleCoreM=rows, singleCoreN=columns, singleCoreK=problem.k,
+        baseM=base_m, baseN=base_n, baseK=base_k,
         depthA1=step_m * step_ka * record.db_al1, depthB1=step_n * step_kb * record.db_bl1,
         stepM=step_m, stepN=step_n, iterateOrder=order, stepKa=step_ka, stepKb=step_kb, dbL0C=record.db_l0c,
     )  # fmt: skip

@@ -1,4 +1,4 @@
-"""The key of this op's bank. The code that builds it is closed, so it is inferred from the vendor's records."""
+"""The key of this op's bank. Closed code builds it, so it is inferred from the vendor's records."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ _BF16 = 27
 
 
 class QuantCodec(GemmCodec):
-    """The key has no field for per-token scales or a floating-point bias, so several kernels share a record."""
+    """The key has no field for per-token scales or a floating-point bias, so kernels share a record."""
 
     def key(self, problem: Problem) -> GemmKey:
         mode = Mode.of(problem)

@@ -51,7 +51,7 @@ class QuantBatchMatmulV3(OpType[GemmTunnerTiling]):
         if mode.out_dtype == "int8" and mode.per_token:
             return f"{OP} has no per-token scale for an int8 output: set per_token to false"
         if mode.float_bias and not mode.on_vector_cores:
-            return f"with neither a bf16 output nor per-token scales the bias must be int32, not {mode.float_bias}"
+            return f"a bias of {mode.float_bias} needs a bf16 output or per-token scales: use int32"
         if mode.float_bias not in (None, "fp32", mode.out_dtype):
             return f"the bias must be int32, fp32 or {mode.out_dtype} like the output, not {mode.float_bias}"
         return None
@@ -104,8 +104,8 @@ class QuantBatchMatmulV3(OpType[GemmTunnerTiling]):
         if tile is None or tile == base_tile(tiling):
             return []
         return [
-            f"For this layer CANN insists on a {' x '.join(map(str, tile))} tile and replaces any tiling that has "
-            "another, so the time is that of the replacement."
+            f"For this layer CANN insists on a {' x '.join(map(str, tile))} tile and replaces any tiling "
+            "that has another, so the time is that of the replacement."
         ]
 
     def caveats(self, tiling: GemmTunnerTiling, problem: Problem, target: Target) -> list[str]:

@@ -1,6 +1,6 @@
 """The rules that a record must keep. The host checks none of them.
 
-They depend on sizes only as the key rounds them, so a record is as legal for one size under its key as for any.
+They depend on sizes only as the key rounds them, so one check covers every size under a key.
 """
 
 from collections.abc import Iterator

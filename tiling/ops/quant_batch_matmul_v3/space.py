@@ -73,7 +73,7 @@ class RecordSpace:
         )
 
     def complete(self, given: Mapping[str, Any]) -> GemmTunnerTiling:
-        """The classic default with the given fields, and with those that follow from them worked out again."""
+        """The classic default with the given fields, and those that follow from them worked out again."""
         if zero := next((name for name, value in given.items() if value < 1), None):
             raise InputError(f"{zero} must be at least 1, is {given[zero]}")
         start = vars(overridden(gemm_default(self.problem, self.chip).tiling, self.problem, self.chip))
