@@ -1,17 +1,19 @@
 """`tilewright validate` and `calibrate`: score the simulator against measurements, and fit it to them."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from app.cli.engine import prepare_engine
-from app.cli.options import AsJson, ProblemOptions, option_groups, picture_file
+from app.cli.options import AsJson, ProblemOptions, checked, option_groups, picture_file
 from app.cli.tables import plain_console, print_remarks, print_table
 from tiling.errors import InputError
 from tiling.files import write_atomically
-from tiling.workloads import read_measurements
+from tiling.workloads import Measurements, read_measurements
+from tiling.workloads.cells import parse_cache
 
 if TYPE_CHECKING:
     from tiling.accuracy.calibration import Calibration
@@ -20,12 +22,30 @@ if TYPE_CHECKING:
 
 Files = Annotated[list[Path], typer.Argument(metavar="FILE", help="Measurement files, or profiles.")]
 _WORST_ROWS = 10
+_Cache = Annotated[
+    str | None,
+    typer.Option(
+        "--cache",
+        metavar="cold|warm|model",
+        callback=checked(parse_cache),
+        help="For rows that state none. Unless given: model for times from inside a model, else cold.",
+    ),
+]
+
+
+@dataclass(frozen=True)
+class _MeasurementOptions(ProblemOptions):
+    cache: _Cache = None  # type: ignore[assignment]
+
+    def measurements(self, files: list[Path]) -> Measurements:
+        options = replace(self, cache=self.cache or "cold").resolve()
+        return read_measurements(files, options, infer_cache=self.cache is None)
 
 
 @option_groups
 def validate(
     files: Files,
-    problem: ProblemOptions,
+    problem: _MeasurementOptions,
     plot: Annotated[
         Path | None,
         typer.Option(
@@ -39,7 +59,7 @@ def validate(
     """Score the simulator against times measured on a device."""
     from tiling.accuracy import validation
 
-    measurements = read_measurements(files, problem.resolve())
+    measurements = problem.measurements(files)
     prepare_engine()
     report = validation.validate(measurements)
     if plot:
@@ -56,7 +76,7 @@ def validate(
 @option_groups
 def calibrate(
     files: Files,
-    problem: ProblemOptions,
+    problem: _MeasurementOptions,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The chip file to write.")] = Path("chip.toml"),
     from_scratch: Annotated[
         bool, typer.Option("--from-scratch", help="Start from published figures, not from the shipped fit.")
@@ -73,7 +93,7 @@ def calibrate(
 
     if out.is_dir() or out.resolve() in [file.resolve() for file in files]:
         raise InputError(f"--out {out} is a folder or an input; name a chip file, such as chip.toml")
-    measurements = read_measurements(files, problem.resolve())
+    measurements = problem.measurements(files)
     prepare_folder(out.parent)
     prepare_engine()
     errors = Console(stderr=True)
@@ -96,6 +116,7 @@ def _print_validation(report: "Validation") -> None:
     console = plain_console()
     console.print("Simulated against measured time:\n")
     parts = {
+        "op": report.by_op,
         "variant": report.by_variant,
         "dtype": report.by_dtype,
         "size": report.by_size,
@@ -105,7 +126,7 @@ def _print_validation(report: "Validation") -> None:
     print_table(console, _figure_rows({"all": report.overall, **named}), words=[" "])
     console.print("\nThe worst rows:\n")
     worst = sorted((row for row in report.rows if row.relevant), key=lambda row: -row.misfit)
-    words = "row", "shape", "variant", "refused because"
+    words = "row", "shape", "op", "variant", "refused because"
     print_table(console, [_worst_row(row) for row in worst[:_WORST_ROWS]], words)
     print_remarks(console, report.skipped, report.notes)
 
@@ -126,6 +147,8 @@ def _print_calibration(report: "Calibration") -> None:
     console.print(f"\nSimulated against measured time, on {report.shapes} shapes in {report.folds} folds:\n")
     before, after = report.before, report.cross_validated
     stages = {"before": before, "after, cross-validated": after, "after, in sample": report.in_sample}
+    if len(report.cross_validated_by_op) > 1:
+        stages |= {f"{op}, cross-validated": part for op, part in report.cross_validated_by_op.items()}
     print_table(console, _figure_rows(stages), words=[" "])
     if (after.median_error or 0) >= (before.median_error or 0):
         console.print("\nOn shapes that it has not seen, the fit is no better than the constants before it.")
@@ -157,7 +180,8 @@ def _worst_row(row: "ComparedRow") -> dict[str, str]:
     return {
         "row": Path(row.where).name,
         "shape": f"{row.problem} on {row.chip}",
-        "variant": row.variant + " (default)" * row.is_default,
+        "op": row.op,
+        "variant": f"{row.variant} (default)" if row.is_default else row.variant,
         "measured us": f"{row.measured_us:,.1f}",
         "simulated us": "" if simulated is None else f"{simulated:,.1f}",
         "ratio": "" if simulated is None else f"{simulated / row.measured_us:.2f}",

@@ -8,10 +8,12 @@ import numpy as np
 from pydantic import BaseModel
 
 from simulator.chips import Chip, Constant, published_constants
-from tiling.accuracy.cases import Case, prepare_cases, simulate_cases
-from tiling.accuracy.figures import Figures, Mask, figures
+from tiling.accuracy.cases import Case, scored_cases, simulate_cases
+from tiling.accuracy.figures import Figures, Mask, figures, figures_by
 from tiling.accuracy.fitting import Fitter
+from tiling.accuracy.validation import ComparedRow, compare
 from tiling.errors import InputError
+from tiling.registry import get_op
 from tiling.wording import plural
 from tiling.workloads import Measurements
 from tiling.workloads.workload import Skipped
@@ -38,8 +40,11 @@ class Calibration(BaseModel):
     shapes: int
     folds: int
     before: Figures
-    #: Each shape is predicted by a fit that left out all of its rows.
+    #: Each shape, or each source of calls inside models, is predicted by a fit that left out all of its rows.
     cross_validated: Figures
+    cross_validated_by_op: dict[str, Figures]
+    #: With those predictions.
+    rows: list[ComparedRow]
     #: The rows are predicted by the constants that were fitted to them.
     in_sample: Figures
     constants: list[FittedConstant]
@@ -48,17 +53,26 @@ class Calibration(BaseModel):
 
 
 def calibrate(
-    measurements: Measurements, *, from_scratch: bool, on_progress: Callable[[int, int], None]
+    measurements: Measurements,
+    *,
+    from_scratch: bool,
+    on_progress: Callable[[int, int], None],
+    resume: bool = False,
 ) -> tuple[Calibration, Chip]:
-    """Start from the chip's own constants or, `from_scratch`, from the published figures."""
-    everything = prepare_cases(measurements.rows)
+    """Hold the constants near the chip's own or, `from_scratch`, near the published figures.
+
+    With `resume`, the steps start at the chip's own either way, which saves rounds.
+    """
+    everything, skipped = scored_cases(measurements)
     cases = [case for case in everything if case.launch]
     refused = [Skipped(what=case.row.where, reason=case.refusal) for case in everything if not case.launch]
     _require_enough(cases, refused)
     chip = Counter(case.row.shape.target.chip for case in cases).most_common(1)[0][0]
-    priors = _priors(chip, from_scratch)
-    left_out, fitter = _folds(cases), Fitter(cases, priors)
-    whole, *partial = fitter.fit([np.ones(len(cases), bool), *(~fold for fold in left_out)], on_progress)
+    priors = _priors(chip, cases, from_scratch)
+    start = {prior.name: chip.constant(prior.name) if resume else prior.value for prior in priors}
+    left_out, fitter = folds_of(cases), Fitter(cases, priors)
+    whole = fitter.fit(list(start.values()), on_progress)
+    partial = [fitter.without(whole, fold) for fold in left_out]
     predicted = np.select(left_out, [fit.times for fit in partial])
     values, uncertainties = fitter.constants(whole), fitter.uncertainties(whole, partial)
     shapes = len({case.sizes for case in cases})
@@ -66,8 +80,10 @@ def calibrate(
         chip=chip.name,
         shapes=shapes,
         folds=_FOLDS,
-        before=figures(cases, simulate_cases(cases, {prior.name: prior.value for prior in priors})),
+        before=figures(cases, simulate_cases(cases, start, quick=True)),
         cross_validated=figures(cases, predicted),
+        cross_validated_by_op=figures_by(cases, predicted, lambda case: case.row.shape.op),
+        rows=compare(cases, predicted),
         in_sample=figures(cases, whole.times),
         constants=[
             FittedConstant(
@@ -79,7 +95,7 @@ def calibrate(
             )
             for prior in priors
         ],
-        skipped=[*measurements.skipped, *refused],
+        skipped=[*skipped, *refused],
         notes=measurements.notes,
     )
     return report, _with_fit(chip, report, f"fitted to {len(cases)} timings of {shapes} shapes")
@@ -104,19 +120,28 @@ def _require_enough(cases: Sequence[Case], refused: Sequence[Skipped]) -> None:
         )
 
 
-def _priors(chip: Chip, from_scratch: bool) -> list[Constant]:
+def _priors(chip: Chip, cases: Sequence[Case], from_scratch: bool) -> list[Constant]:
     """Another device may differ by more than the shipped fit's uncertainty, so the wide one is kept."""
-    fitted = [constant for constant in published_constants() if constant.fitted]
+    ops = map(get_op, sorted({case.row.shape.op for case in cases}))
+    own = dict.fromkeys(constant.before_fit() for op in ops for constant in op.constants)
+    fitted = [constant for constant in (*published_constants(), *own) if constant.fitted]
     return fitted if from_scratch else [replace(c, value=chip.constant(c.name)) for c in fitted]
 
 
-def _folds(cases: Sequence[Case]) -> list[Mask]:
-    """All rows of one M x N x K stay together, whatever their dtype, layout or source."""
-    number = {sizes: rank % _FOLDS for rank, sizes in enumerate(sorted({case.sizes for case in cases}))}
-    folds = np.array([number[case.sizes] for case in cases])
+def folds_of(cases: Sequence[Case]) -> list[Mask]:
+    """Calls inside models go by source, given enough sources. Other rows go by M x N x K alone."""
+    sources = sorted({case.row.source for case in cases if case.row.shape.target.cache == "model"})
+    if len(sources) < _FOLDS:
+        sources = []
+    units = [
+        case.row.source if case.row.shape.target.cache == "model" and sources else case.sizes
+        for case in cases
+    ]
+    shapes = sorted({unit for unit in units if isinstance(unit, tuple)})
+    number = {unit: rank % _FOLDS for rank, unit in enumerate([*shapes, *sources])}
+    folds = np.array([number[unit] for unit in units])
     return [folds == fold for fold in range(_FOLDS)]
 
 
 def _with_fit(chip: Chip, report: Calibration, source: str) -> Chip:
-    found = {c.name: Constant(c.name, c.value, c.unit, source, c.uncertainty) for c in report.constants}
-    return replace(chip, constants=tuple(found.get(c.name, c) for c in chip.constants))
+    return chip.refined(Constant(c.name, c.value, c.unit, source, c.uncertainty) for c in report.constants)

@@ -3,19 +3,23 @@
 from collections.abc import Hashable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
 from os import cpu_count
 
 import numpy as np
 from numpy.typing import NDArray
 
 import simulator
-from simulator import Launch, TilewrightError
+from simulator import Launch, TilewrightError, Timing
+from tiling.errors import InputError
 from tiling.registry import get_op
 from tiling.simulate.evaluate import launch_of
-from tiling.workloads import Measurement
+from tiling.workloads import Measurement, Measurements
+from tiling.workloads.workload import Skipped
 
 Times = NDArray[np.float64]
+
+#: A row whose note starts with this is neither scored nor fitted to.
+_SET_ASIDE = "set aside"
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,8 @@ class Case:
     launch: Launch | None
     variant: str
     refusal: str = ""
+    #: A quick simulation on the row's own chip.
+    timing: Timing | None = None
 
     @property
     def group(self) -> Hashable:
@@ -33,18 +39,33 @@ class Case:
         shape = self.row.shape
         return self.row.source, shape.op, shape.target.chip.name, shape.target.cache, shape.problem
 
-    @cached_property
+    @property
     def run(self) -> Hashable:
-        """Equal for rows that differ only in what their kernel never reads."""
-        if self.launch is None:
+        """Equal for rows that differ only in what takes no time, such as bf16 for fp16 or an unread field."""
+        if self.timing is None:
             return None
-        program, values = self.launch.program, self.launch.values
-        return self.row.shape.target, program, self.launch.cores, *(values[name] for name in program.symbols)
+        shape = self.row.shape
+        return shape.op, shape.target, self.sizes, self.timing.time_us, self.timing.instructions
 
     @property
     def sizes(self) -> tuple[int, int, int]:
         problem = self.row.shape.problem
         return problem.m, problem.n, problem.k
+
+
+def scored_cases(measurements: Measurements) -> tuple[list[Case], list[Skipped]]:
+    """The rows that count, and all that were left out."""
+    rows, skipped = [], list(measurements.skipped)
+    for row in measurements.rows:
+        if row.note.lower().startswith(_SET_ASIDE):
+            skipped.append(Skipped(what=row.where, reason=f"its note says {_SET_ASIDE!r}"))
+        elif row.shape.problem.groups and not row.shape.problem.group_sizes:
+            skipped.append(Skipped(what=row.where, reason="the sizes of its groups were not recorded"))
+        else:
+            rows.append(row)
+    if not rows:
+        raise InputError(f"no measurement can be scored: {skipped[-1].what}: {skipped[-1].reason}")
+    return prepare_cases(rows), skipped
 
 
 def prepare_cases(rows: Sequence[Measurement]) -> list[Case]:
@@ -53,11 +74,11 @@ def prepare_cases(rows: Sequence[Measurement]) -> list[Case]:
 
 def _prepare(row: Measurement) -> Case:
     try:
-        tiling, launch = launch_of(row.shape)
-        simulator.simulate(launch, row.shape.target.chip, row.shape.target.cache, quick=True)
+        tiling, launch = launch_of(row.shape, has_run=True)
+        timing = simulator.simulate(launch, row.shape.target.chip, row.shape.target.cache, quick=True)
     except TilewrightError as error:
         return Case(row, None, "refused", str(error))
-    return Case(row, launch, get_op(row.shape.op).variant(tiling))
+    return Case(row, launch, get_op(row.shape.op).variant(tiling), timing=timing)
 
 
 def simulate_cases(

@@ -1,6 +1,6 @@
 """The accuracy figures. docs/accuracy.md defines them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -81,6 +81,11 @@ def figures(cases: Sequence[Case], simulated: Times, chosen: Mask | None = None)
         false_gains=_mean(tally.claims_false) or 0.0,
         found_gains=_mean(tally.found),
     )
+
+
+def figures_by(cases: Sequence[Case], simulated: Times, label: Callable[[Case], str]) -> dict[str, Figures]:
+    labels = np.array([label(case) for case in cases])
+    return {str(name): figures(cases, simulated, labels == name) for name in np.unique(labels)}
 
 
 def _in_order(measured: Times, simulated: Times, apart: float) -> list[float]:

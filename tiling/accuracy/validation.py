@@ -1,13 +1,14 @@
 """The simulator scored against measurements: the model of `validate --json`."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from pydantic import BaseModel
 
-from tiling.accuracy.cases import Case, Times, groups_of, prepare_cases, simulate_cases
-from tiling.accuracy.figures import RELEVANT, Figures, figures
+from tiling.accuracy.cases import Case, Times, groups_of, scored_cases, simulate_cases
+from tiling.accuracy.figures import RELEVANT, Figures, figures, figures_by
 from tiling.problem import Problem
 from tiling.workloads import Measurements
 from tiling.workloads.workload import Skipped
@@ -19,6 +20,7 @@ class ComparedRow(BaseModel):
     """`simulated_us` is null where the row is refused, and `refusal` then says why."""
 
     where: str
+    op: str
     chip: str
     problem: Problem
     variant: str
@@ -37,6 +39,7 @@ class ComparedRow(BaseModel):
 
 class Validation(BaseModel):
     overall: Figures
+    by_op: dict[str, Figures]
     by_variant: dict[str, Figures]
     by_dtype: dict[str, Figures]
     by_size: dict[str, Figures]
@@ -48,22 +51,19 @@ class Validation(BaseModel):
 
 
 def validate(measurements: Measurements) -> Validation:
-    cases = prepare_cases(measurements.rows)
+    cases, skipped = scored_cases(measurements)
     times = simulate_cases(cases)
-
-    def by(label: Callable[[Case], str]) -> dict[str, Figures]:
-        labels = np.array([label(case) for case in cases])
-        return {str(name): figures(cases, times, labels == name) for name in np.unique(labels)}
-
+    by = partial(figures_by, cases, times)
     by_size = by(_size)
     return Validation(
         overall=figures(cases, times),
+        by_op=by(lambda case: case.row.shape.op),
         by_variant=by(lambda case: case.variant),
         by_dtype=by(lambda case: case.row.shape.problem.dtype),
         by_size={size: by_size[size] for size in _SIZES if size in by_size},
         by_source=by(lambda case: case.row.source or "unnamed"),
-        rows=_compare(cases, times),
-        skipped=measurements.skipped,
+        rows=compare(cases, times),
+        skipped=skipped,
         notes=measurements.notes,
     )
 
@@ -72,13 +72,14 @@ def _size(case: Case) -> str:
     return next(name for name, below in _SIZES.items() if case.row.shape.problem.flops < below)
 
 
-def _compare(cases: Sequence[Case], times: Times) -> list[ComparedRow]:
+def compare(cases: Sequence[Case], times: Times) -> list[ComparedRow]:
     best = np.empty(len(cases))
     for group in groups_of(cases):
         best[group] = min(cases[position].row.time_us for position in group)
     return [
         ComparedRow(
             where=case.row.where,
+            op=case.row.shape.op,
             chip=case.row.shape.target.chip.name,
             problem=case.row.shape.problem,
             variant=case.variant,

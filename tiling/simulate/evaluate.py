@@ -15,6 +15,8 @@ from tiling.workloads.workload import Shape
 
 #: Any other cache state lies between these.
 _CACHE_EXTREMES: tuple[CacheState, ...] = ("cold", "warm")
+#: The rule by which an op type says that a tiling runs correctly, but only its own host code can choose it.
+_DEFAULT_ONLY = "default-only"
 
 
 @dataclass(frozen=True)
@@ -67,13 +69,17 @@ class Evaluator:
         return [replace(self.target, chip=chip, cache=state) for chip in chips for state in _CACHE_EXTREMES]
 
 
-def launch_of(shape: Shape) -> tuple[Any, simulator.Launch]:
-    """The shape's whole tiling, or its default, and its launch. One that breaks a hard rule is refused."""
+def launch_of(shape: Shape, *, has_run: bool = False) -> tuple[Any, simulator.Launch]:
+    """The shape's whole tiling, or its default, and its launch. One that breaks a hard rule is refused.
+
+    With `has_run`, a device has timed it, so it may be a tiling that no delivery can carry.
+    """
     op, problem, target = get_op(shape.op), shape.problem, shape.target
     evaluator = Evaluator(op, problem, target)
     if not shape.tiling:
         return evaluator.default, evaluator.launch()
     tiling = resolve_tiling(op, shape.tiling, problem, target)
-    if broken := [violation.message for violation in op.check(tiling, problem, target) if violation.hard]:
+    hard = [violation for violation in op.check(tiling, problem, target) if violation.hard]
+    if broken := [each.message for each in hard if not (has_run and each.rule == _DEFAULT_ONLY)]:
         raise InputError(f"illegal tiling: {'; '.join(broken)}")
     return tiling, evaluator.launch(tiling)

@@ -13,7 +13,7 @@ Cells = Mapping[str, str]
 OPTION_COLUMNS = ("op", "cache", "cann", "chip")
 MEMBER_COLUMNS = {column_key(name): name for name in PARSERS}
 SHAPE_COLUMNS = frozenset({"m", "n", "k", "name", "count", "tiling", *OPTION_COLUMNS, *MEMBER_COLUMNS})
-MEASUREMENT_COLUMNS = frozenset({"timeus", "source", "isdefault", "note", "blocks"})
+MEASUREMENT_COLUMNS = frozenset({"timeus", "source", "isdefault", "note", "blocks", "calls", "statistic"})
 #: These say together what several of our columns say apart.
 JOINT_COLUMNS = ("layout", "adtype", "bdtype", "quant")
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from simulator.timing import CacheState
 from tiling.errors import InputError
 from tiling.workloads.cells import parse_flag, parse_size, parse_time, printable, release_note
 from tiling.workloads.columns import MEASUREMENT_COLUMNS
@@ -30,6 +31,9 @@ class Measurement:
     #: The whole row, by column name in lower case with only its letters and digits.
     cells: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
 
+    def with_cache(self, cache: CacheState) -> "Measurement":
+        return replace(self, shape=replace(self.shape, target=replace(self.shape.target, cache=cache)))
+
 
 @dataclass(frozen=True)
 class Measurements:
@@ -38,8 +42,13 @@ class Measurements:
     notes: list[str]
 
 
-def read_measurements(paths: Sequence[str | Path], options: WorkloadOptions) -> Measurements:
-    """A bad row becomes a `Skipped`. Files that give no measurement at all are an error."""
+def read_measurements(
+    paths: Sequence[str | Path], options: WorkloadOptions, *, infer_cache: bool = False
+) -> Measurements:
+    """A bad row becomes a `Skipped`. Files that give no measurement at all are an error.
+
+    With `infer_cache`, a time from inside a running model takes the cache state `model` unless it states one.
+    """
     entries: list[Measurement | Skipped] = []
     notes = release_note(options.cann_as_given)
     for path in (path for source in paths for path in files_of(source)):
@@ -58,6 +67,11 @@ def read_measurements(paths: Sequence[str | Path], options: WorkloadOptions) -> 
                 notes += profiled.notes
     rows = [entry for entry in entries if isinstance(entry, Measurement)]
     skipped = [entry for entry in entries if isinstance(entry, Skipped)]
+    if infer_cache and any(map(_is_from_a_model, rows)):
+        rows = [row.with_cache("model") if _is_from_a_model(row) else row for row in rows]
+        notes.append(
+            "Times from inside a model are simulated with --cache model, unless a row states its own."
+        )
     if not rows:
         raise refuse_as_empty("usable measurement", skipped)
     return Measurements(rows, skipped, list(dict.fromkeys(notes)))
@@ -70,6 +84,12 @@ def times_the_default(shape: Shape, cells: Mapping[str, str]) -> bool:
     if not (is_default or shape.tiling):
         raise InputError("is_default says that this is not the default, but the row gives no tiling")
     return is_default
+
+
+def _is_from_a_model(row: Measurement) -> bool:
+    """A profile's call, which has no cells, or a row that sums up a profile's calls."""
+    cells = row.cells
+    return not cells or (not cells.get("cache") and bool(cells.get("calls") or cells.get("statistic")))
 
 
 def _from_row(row: Row, table: Table) -> Measurement | Skipped:

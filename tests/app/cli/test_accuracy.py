@@ -67,3 +67,21 @@ def test_calibrate_never_overwrites_its_input(tilewright, timings):
     before = timings.read_text()
     tilewright("calibrate", timings, "--out", timings, status=1)
     assert timings.read_text() == before
+
+
+def test_validate_scores_op_types_apart_and_leaves_out_rows_set_aside(tilewright, tmp_path):
+    rows = (
+        "MatMulV3,2048,20,,",
+        "MatMulV2,512,15,,",
+        "MatMulV2,512,15,,61",
+        "MatMulV2,16,900,Set aside: disturbed,",
+    )
+    path = tmp_path / "timings.csv"
+    path.write_text("op,m,time_us,note,calls,n,k\n" + "".join(f"{row},512,4096\n" for row in rows))
+    report = json.loads(tilewright("validate", path, "--chip", "910B3", "--json").stdout)
+    assert {op: part["rows"] for op, part in report["by_op"].items()} == {"MatMulV2": 2, "MatMulV3": 1}
+    assert [skipped["reason"] for skipped in report["skipped"]] == ["its note says 'set aside'"]
+    cold, in_a_model = (row["simulated_us"] for row in report["rows"][1:])
+    assert in_a_model < cold
+    told = json.loads(tilewright("validate", path, "--chip", "910B3", "--cache", "cold", "--json").stdout)
+    assert told["rows"][2]["simulated_us"] == cold

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import simulator
+from tiling.accuracy.calibration import folds_of
 from tiling.accuracy.cases import Case
 from tiling.accuracy.figures import figures
 from tiling.problem import Problem, Target
@@ -54,3 +55,14 @@ def test_no_claim_is_no_false_gain():
 def test_a_refused_row_counts_as_wrong():
     result = score([(100, 100), (50, np.nan)])
     assert (result.median_error, result.order, result.pick, result.found_gains) == (0.5, 0.0, 0.5, 0.0)
+
+
+def test_calls_inside_models_fold_by_source_and_other_rows_by_shape():
+    def case(m, source, cache):
+        shape = Shape(Problem(m=m, n=16, k=16), Target(simulator.get_chip("910B3"), cache=cache))
+        return Case(Measurement(shape, 1.0, source), None, "")
+
+    in_models = [case(m, f"model {number}", "model") for number in range(5) for m in (1, 2)]
+    benchmarks = [case(m, source, "warm") for m in range(1, 6) for source in "ab"]
+    folds = np.argmax(folds_of(in_models + benchmarks), axis=0).tolist()
+    assert folds == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4] * 2
