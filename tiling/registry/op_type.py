@@ -112,6 +112,10 @@ class OpType(ABC, Generic[T]):
         """Reasons to trust the simulated time less, such as a kernel with no device timings."""
         return []
 
+    def beyond_domain(self, tiling: T, problem: Problem, target: Target) -> str | None:
+        """Why a simulated gain with this tiling is only `uncertain`. The space should hold no such tiling."""
+        return None
+
     # Its search
 
     def no_tuning(self, problem: Problem, target: Target) -> str | None:

@@ -11,7 +11,6 @@ from tiling.search.scoring import Scorer, TuningCase
 INSTALLED = "the installed vendor bank has a record for it, which is left alone"
 STOCK_WILL_DO = "a tiling beats yours, but not the default by the margin in every condition: use no record"
 FROM_LAUNCH = "most of the gain comes from launching fewer cores, which no device timing confirms"
-NEAR_THE_LIMIT = "the default is near the compute limit, where no device timing shows so large a gain"
 NOT_ROBUST = (
     "the gain turns into a loss under the other cache state, or with the fitted constants moved within "
     "their uncertainty"

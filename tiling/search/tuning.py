@@ -203,7 +203,7 @@ class _Tuning:
         gaining = [index for index in self._members() if self._counts(speedups[index])]
         if all(self.tests[index].rests_on_launch(best.tiling) for index in gaining):
             return reasons.FROM_LAUNCH
-        return next(filter(None, map(verdict.beyond_belief, self.cases, self.default.times, speedups)), None)
+        return next(filter(None, (verdict.beyond_belief(case, best.tiling) for case in self.cases)), None)
 
     def _no_gain(self, scorer: Scorer, finalists: list[_Scored]) -> list[TuneResult]:
         usable = [s for s in finalists if min(self._speedups(s)) > 1 or not scorer.default_allowed]

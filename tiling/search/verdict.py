@@ -7,7 +7,6 @@ from simulator.chips import Chip
 from tiling.banks.records import tunable
 from tiling.problem import DEFAULT_CANN, Target
 from tiling.registry import tunable_ops
-from tiling.roofline import roofline
 from tiling.search import reasons
 from tiling.search.evidence import Evidence, Subject, gather
 from tiling.search.facts import Fact, Observation, rejections_of
@@ -16,7 +15,6 @@ from tiling.search.scoring import TuningCase
 
 #: Past this distance between a profile's time and the simulated default, the model is not trusted.
 TRUSTED_ERROR = 0.25
-_CREDIBLE_NEAR_THE_LIMIT = 1.10
 
 
 def is_gain(speedup: float, margin: float) -> bool:
@@ -30,12 +28,11 @@ def of_search(speedup: float, margin: float, doubt: str | None) -> tuple[Verdict
     return ("uncertain", doubt) if doubt else ("faster", reasons.faster(speedup))
 
 
-def beyond_belief(case: TuningCase, default_us: float, speedup: float) -> str | None:
+def beyond_belief(case: TuningCase, tiling: Any) -> str | None:
     """Why a gain that is robust in simulation is still only a candidate for a device."""
     if case.op.estimate:
         return f"its times are only estimates: {case.op.estimate}"
-    limit = roofline(case.problem, case.target).limit_reached_by(default_us)
-    return reasons.NEAR_THE_LIMIT if limit == "compute" and speedup > _CREDIBLE_NEAR_THE_LIMIT else None
+    return case.op.beyond_domain(tiling, case.problem, case.target)
 
 
 def observations_of(results: Iterable[TuneResult], chip: Callable[[str], Chip]) -> list[Observation]:

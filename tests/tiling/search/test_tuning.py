@@ -5,7 +5,6 @@ import pytest
 from simulator import get_chip
 from tiling.deliver import plan_export
 from tiling.registry import create_tiling, get_op
-from tiling.roofline import Roofline
 from tiling.search.scoring import TuningCase
 from tiling.simulate.report import simulate_shape
 
@@ -153,8 +152,8 @@ def test_a_gain_from_launching_fewer_cores_is_uncertain(shape, tune):
     assert "launching fewer cores" in result.reason
 
 
-def test_a_large_gain_near_the_compute_limit_is_uncertain(shape, tune, monkeypatch):
-    monkeypatch.setattr(Roofline, "limit_reached_by", lambda roof, time_us: "compute")
+def test_a_gain_from_beyond_the_op_types_domain_is_uncertain(shape, tune, monkeypatch):
+    monkeypatch.setattr(type(get_op("MatMulV3")), "beyond_domain", lambda *_: "no device has timed it")
     [result] = tune(shape(*NARROW))
     assert (result.verdict, result.speedup > 1.1) == ("uncertain", True)
-    assert "near the compute limit" in result.reason
+    assert result.reason == "no device has timed it"

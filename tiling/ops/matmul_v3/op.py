@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any
 from tiling.banks.keys import GemmCodec
 from tiling.ops.common.aclnn import plain_claim
 from tiling.ops.common.costs import LIBRARY_COSTS, REDUCTION_STEP
-from tiling.ops.matmul_v3 import completion, rules
+from tiling.ops.matmul_v3 import completion, domain, rules
 from tiling.ops.matmul_v3.default import default_tiling
 from tiling.ops.matmul_v3.on_request import family_on_request
 from tiling.ops.matmul_v3.prepass import prepass
 from tiling.ops.matmul_v3.tiling import OP, Tiling
 from tiling.ops.matmul_v3.variants import (
     RESHAPED_OUTPUTS,
-    TIMED_ON_A_DEVICE,
     WHOLE_K,
     Variant,
     decode,
@@ -77,23 +76,10 @@ class MatMulV3(OpType[Tiling]):
         return kernels.launch(tiling, problem, target.cann, prepass=converted)
 
     def caveats(self, tiling: Tiling, problem: Problem, target: Target) -> list[str]:
-        found = []
-        variant = variant_of(tiling)
-        if variant not in TIMED_ON_A_DEVICE:
-            found.append(f"unvalidated: variant {variant.value} ({variant.label}) has no device timings")
-        if variant is Variant.ATOMIC_SPLIT_K:
-            found.append("the last bits vary from run to run, and deterministic mode ignores such a record")
-        if problem.m <= 128 and problem.trans_b:
-            found.append("less certain: no device timings cover decode shapes (M up to 128, B transposed)")
-        if problem.format_b == "NZ":
-            found.append("less certain: no device timings cover NZ weights")
-        if target.chip.name.startswith("910_93"):
-            found.append("less certain: no device timings cover the 910_93, which takes the 910B's constants")
-        if variant is Variant.SPLIT_K_N_OUTERMOST and (problem.dtype, problem.k) == ("fp32", 1536):
-            found.append(
-                "less certain: a device on CANN 9.0 ran such fp32 shapes with the base kernel instead"
-            )
-        return found
+        return domain.caveats(tiling, problem, target)
+
+    def beyond_domain(self, tiling: Tiling, problem: Problem, target: Target) -> str | None:
+        return domain.beyond(tiling, problem, target)
 
     def space(self, problem: Problem, target: Target) -> list[Family[Tiling]]:
         from tiling.ops.matmul_v3.space import families

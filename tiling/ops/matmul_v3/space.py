@@ -1,8 +1,4 @@
-"""MatMulV3's search space: the kinds of tiling that devices have timed or that the vendor ships.
-
-A search exploits every flaw of its simulator, so it stays out of what nobody has measured: single
-buffers, very short or very long panels, and split-K with a short K or with patterns other than the vendor's.
-"""
+"""MatMulV3's search space: double-buffered base tiles and the vendor's split-K patterns, inside `domain`."""
 
 import math
 from dataclasses import fields
@@ -13,7 +9,7 @@ from simulator.chips import Chip
 from tiling.arithmetic import ceil_div, even_cuts, round_down, round_up
 from tiling.banks.keys import sizes_under_key
 from tiling.ops.common.bounds import least_loading_us, least_split_us, least_tiled_us
-from tiling.ops.matmul_v3.default import default_tiling
+from tiling.ops.matmul_v3 import domain
 from tiling.ops.matmul_v3.default.base import MAX_BIAS_COLUMNS
 from tiling.ops.matmul_v3.default.l2_tiles import l2_blocks
 from tiling.ops.matmul_v3.default.split_k import MK14, MK24, MK33, NK33, Pattern, deterministic
@@ -25,13 +21,6 @@ from tiling.registry.space import Family, Point
 
 _FIELDS = frozenset(field.name for field in fields(Tiling))
 
-# The edges of what was measured or is shipped.
-_LONGEST_TILE_SIDE = 512
-_MMAD_DEPTH_BYTES = (2048, 1024, 512, 256, 128, 64)
-_SHORTEST_PANEL_BYTES = 512
-_LONGEST_CONFLICTING_BYTES = 1024
-_SMALLEST_L2_TILE = 4
-_SHORTEST_K = {Variant.SINGLE_CORE_SPLIT_K: 8192, Variant.DETERMINISTIC_SPLIT_K: 1000}
 #: Patterns that no device timing covers. The vendor's banks hold them, but only for 16-bit types.
 _SHIPPED_PATTERNS = (Pattern(6, 6, 1, 1, 3, 3, 1), Pattern(4, 8, 1, 2, 2, 2, 1))
 
@@ -44,9 +33,9 @@ _UNALIGNED_K = (
 def families(problem: Problem, target: Target) -> list[Family[Tiling]]:
     chip = target.chip
     found = [_Base(problem, target).family()]
-    if problem.k >= _SHORTEST_K[Variant.SINGLE_CORE_SPLIT_K]:
+    if problem.k >= domain.SHORTEST_K[Variant.SINGLE_CORE_SPLIT_K]:
         found.append(_single_core(problem, chip))
-    if problem.k >= _SHORTEST_K[Variant.DETERMINISTIC_SPLIT_K]:
+    if problem.k >= domain.SHORTEST_K[Variant.DETERMINISTIC_SPLIT_K]:
         found.append(_deterministic(problem, chip))
     return found
 
@@ -59,23 +48,14 @@ def _tiling(point: Point, **derived: Any) -> Tiling:
 class _Base:
     def __init__(self, problem: Problem, target: Target) -> None:
         self.problem, self.chip, self.size = problem, target.chip, problem.element_bytes
-        default = default_tiling(problem, target).tiling
-        self.longest_a = self.longest_panel(not problem.trans_a, default.stepKa * default.baseK)
-        self.longest_b = self.longest_panel(problem.trans_b, default.stepKb * default.baseK)
-
-    def longest_panel(self, rows_along_k: bool, default: int) -> float:
-        """Where the row pitch causes bank conflicts, long panels gain more in simulation than on devices."""
-        conflicts = self.problem.k * self.size % (2 * self.chip.constant("conflict_free_pitch")) == 0
-        return (
-            max(_LONGEST_CONFLICTING_BYTES // self.size, default) if rows_along_k and conflicts else math.inf
-        )
+        self.longest_a, self.longest_b = domain.longest_panels(problem, target)
 
     def family(self) -> Family[Tiling]:
-        widest = MAX_BIAS_COLUMNS if self.problem.bias else _LONGEST_TILE_SIDE
+        widest = MAX_BIAS_COLUMNS if self.problem.bias else domain.LONGEST_TILE_SIDE
         return Family(
             self.build,
             structure={
-                "baseM": self.sides(self.problem.m, _LONGEST_TILE_SIDE),
+                "baseM": self.sides(self.problem.m, domain.LONGEST_TILE_SIDE),
                 "baseN": self.sides(self.problem.n, widest),
             },
             details={
@@ -122,7 +102,7 @@ class _Base:
     def depths(self, point: Point) -> list[int]:
         """The two deepest MMADs that fit L0 twice over, and are not twice as deep as K."""
         room = self.chip.l0a_bytes // 2 // max(point["baseM"], point["baseN"])
-        depths = [depth // self.size for depth in _MMAD_DEPTH_BYTES if depth <= room]
+        depths = [depth // self.size for depth in domain.MMAD_DEPTH_BYTES if depth <= room]
         return ([depth for depth in depths if depth < 2 * self.problem.k] or depths[-1:])[:2]
 
     def steps_a(self, point: Point) -> list[int]:
@@ -147,7 +127,7 @@ class _Base:
         row_bytes = max(1, point["baseK"]) * self.size
         room = (self.chip.l1_bytes - 4 * point["baseN"] * self.problem.bias) // 2 // row_bytes
         whole_k = ceil_div(self.problem.k * self.size, row_bytes)
-        shortest = min(ceil_div(_SHORTEST_PANEL_BYTES, row_bytes), whole_k)
+        shortest = min(ceil_div(domain.SHORTEST_PANEL_BYTES, row_bytes), whole_k)
         while shortest > 1 and shortest * (point["baseM"] + point["baseN"]) > room:
             shortest //= 2
         return room, shortest, range(shortest, 2 * whole_k)
@@ -160,7 +140,7 @@ class _Base:
         if blocks[0] * blocks[1] > 2 * self.chip.cube_cores:
             cuts = [ceil_div(blocks[axis], count) for count in (1, 2, 3, 4)]
             cuts += [ceil_div(blocks[axis], ceil_div(blocks[axis], size)) for size in (32, 16, 12, 8, 6, 4)]
-            sizes += [size for size in cuts if size >= min(_SMALLEST_L2_TILE, blocks[axis])]
+            sizes += [size for size in cuts if size >= min(domain.SMALLEST_L2_TILE, blocks[axis])]
         return list(dict.fromkeys(sizes))
 
     def core_counts(self, point: Point) -> list[int]:
