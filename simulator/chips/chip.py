@@ -9,13 +9,14 @@ from typing import NamedTuple
 from simulator.chips.constants import PERTURBATIONS, Constant, declared_constants
 
 SOC_PREFIX = "Ascend"
+_USUAL_ROW_BYTES = 512
 
 
 class SustainedRates(NamedTuple):
     """What all cores together can read, in GB/s."""
 
     memory: float
-    #: From memory into L1, changing from rows to fractals on the way.
+    #: From memory, in the short rows in which a panel of an ND matrix is read.
     nd_to_nz: float
     l2: float
 
@@ -82,7 +83,7 @@ class Chip:
         core_cycles = self.cube_cores * self.clock_mhz / 1e3
         return SustainedRates(
             memory,
-            min(memory, core_cycles * self.constant("nd_to_nz_miss_bytes_per_cycle")),
+            memory / (1 + self.constant("memory_burst_bytes") / _USUAL_ROW_BYTES),
             min(self.l2_gb_per_s, core_cycles * self.constant("l2_bytes_per_cycle")),
         )
 

@@ -14,6 +14,7 @@ from simulator.chips.chip import HARDWARE, SOC_PREFIX, Chip
 from simulator.chips.constants import CHIP_FILES, Constant, declarers, published_constants
 from simulator.errors import ChipError
 
+_FAMILIES = {"910b": "910b", "a2": "910b", "910_93": "910_93", "910c": "910_93", "a3": "910_93"}
 _MAX_FILE_BYTES = 1 << 20
 _ENTRY_KEYS = ("value", "uncertainty", "unit", "source")
 #: A figure this many times off its base chip's is in the wrong unit.
@@ -24,6 +25,9 @@ _RELEASED_NAMES = (
     "library_load_cycles",
     "library_call_cycles",
     "reduction_step_cycles",
+    # Their mechanisms are gone, so these two have no effect.
+    "nd_to_nz_miss_bytes_per_cycle",
+    "worst_pitch_slowdown",
 )
 
 
@@ -36,8 +40,8 @@ def get_chip(name: str) -> Chip:
     typed = name.strip().lower().removeprefix(SOC_PREFIX.lower())
     if typed in _names():
         return _shipped(_names()[typed])
-    if typed in ("910b", "910_93"):
-        members = ", ".join(chip for key, chip in _names().items() if key.startswith(typed))
+    if family := _FAMILIES.get(typed.removeprefix("atlas").strip()):
+        members = ", ".join(chip for key, chip in _names().items() if key.startswith(family))
         raise ChipError(f"chip {name!r} is a family whose members differ: name one of {members}")
     raise ChipError(
         f"chip {name!r} is not modelled: Tilewright covers the 910B and 910_93 families "

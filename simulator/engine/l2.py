@@ -42,6 +42,7 @@ def touch(
     if tensor.cell_rows == 0:
         _lay_out_cells(machine, tensor, cells, bottom - top, right - left)
         tensor.is_input = not writing
+        tensor.crowding = 1.0 if writing else _crowding(chip, tensor)
         machine.unread += tensor.is_input * float(tensor.rows) * tensor.cols * tensor.element_bytes
     height, width = tensor.cell_rows, tensor.cell_cols
     missing = 0.0
@@ -69,6 +70,14 @@ def touch(
             across += 1
         down += 1
     return missing
+
+
+@inlined
+def _crowding(chip: Record, tensor: Record) -> float:
+    """Rows a large power of two apart fall on only some of L2's sets, and push data out of those sooner."""
+    pitch = tensor.cols * tensor.element_bytes
+    crowding: float = min(pitch & -pitch, chip.worst_pitch) / chip.l2_set_span
+    return max(1.0, crowding)
 
 
 @compiled
@@ -99,19 +108,19 @@ def _promote(machine: Record, chip: Record, tensor: Record, cell: Record, size: 
             # A benchmark loop has touched all of the kernel's data since it last used this cell.
             lost = _evicted_share(chip, machine.footprint)
         elif tensor.just_written:
-            # The kernel before wrote the whole tensor, and read about as much.
+            # The kernels that made it moved several times its size through L2.
             written = float(tensor.rows) * tensor.cols * tensor.element_bytes
-            lost = _evicted_share(chip, written + max(written, machine.allocated))
+            lost = _evicted_share(chip, written * chip.activation_traffic + machine.allocated)
         else:
             lost = _evicted_share(chip, machine.allocated) if writing else 1.0
     else:
         bucket = max(cell.epoch, machine.epoch - EPOCH_RING + 1) & (EPOCH_RING - 1)
-        lost = _evicted_share(chip, machine.epoch_depth[bucket] + machine.promoted)
-        machine.epoch_bytes[bucket] -= size
+        lost = _evicted_share(chip, min(machine.epoch_depth[bucket] + machine.promoted, machine.footprint))
+        machine.epoch_bytes[bucket] -= size * tensor.crowding
     cell.absent = max(cell.absent, lost * size)
     cell.epoch = machine.epoch
-    machine.epoch_bytes[machine.epoch & (EPOCH_RING - 1)] += size
-    machine.promoted += size
+    machine.epoch_bytes[machine.epoch & (EPOCH_RING - 1)] += size * tensor.crowding
+    machine.promoted += size * tensor.crowding
     if machine.promoted * _EPOCHS_PER_CAPACITY >= chip.l2_bytes:
         _next_epoch(machine)
 

@@ -53,13 +53,13 @@ INSTRUCTION = _record(
     # The last request count at this instruction, which is nearly always asked for again.
     memo_key=np.int64,
     memo_requests=np.float64,
+    memo_overfetch=np.float64,
 )
 
 #: The chip's constants, and its hardware figures in cycles and bytes.
 CHIP = _record(
     **dict.fromkeys(constant_names(), np.float64),
     memory_rate=np.float64,
-    nd_to_nz_rate=np.float64,
     l2_rate=np.float64,
     l2_bytes=np.float64,
     room=(np.int64, len(SPACES)),
@@ -101,6 +101,8 @@ TENSOR_STATE = _record(
     cells_across=np.int64,
     first_cell=np.int64,
     is_input=np.int64,
+    # How many times their size its bytes count in a reuse distance.
+    crowding=np.float64,
     # By the kernel before, so that it may still be in L2.
     just_written=np.int64,
 )
@@ -129,7 +131,6 @@ MACHINE = _record(
     fault_value=np.int64,
     now=np.float64,
     memory_free=np.float64,
-    nd_to_nz_free=np.float64,
     l2_free=np.float64,
     footprint=np.float64,
     cells=np.int64,

@@ -163,7 +163,9 @@ def _cells(count: int) -> Array:
 @lru_cache(maxsize=256)
 def _chip_record(chip: Chip) -> Array:
     constants = [constant.value for constant in chip.constants]
-    rates = [gb_per_s * 1e3 / chip.clock_mhz for gb_per_s in chip.sustained_rates]
+    rates = [
+        gb_per_s * 1e3 / chip.clock_mhz for gb_per_s in (chip.sustained_rates.memory, chip.sustained_rates.l2)
+    ]
     room = [getattr(chip, size) for size in SPACES.values()]
     return np.array([(*constants, *rates, chip.l2_bytes, room)], layout.CHIP)
 

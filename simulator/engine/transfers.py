@@ -20,7 +20,7 @@ from simulator.engine.layout import (
     Array,
     Record,
 )
-from simulator.engine.requests import LINE_BYTES, count_requests
+from simulator.engine.requests import BLOCK_BYTES, LINE_BYTES, SECTOR_BYTES, count_requests
 
 
 @inlined
@@ -57,10 +57,12 @@ def load(
     rows, cols = max(r[instruction.rows], 0), max(r[instruction.cols], 0)
     row_bytes, alignment = cols * int(instruction.element_bytes), _pitch_alignment(instruction, rows, stride)
     size, conflicts = float(rows * row_bytes), _conflict_level(chip, alignment, row_bytes)
+    converts = instruction.traits & CHANGES_LAYOUT and instruction.space != UB
     request_cycles = chip.request_cycles * (1.0 + chip.pitch_request_penalty * conflicts)
-    alone = (
-        start + chip.load_cycles + count_requests(instruction, top, left, rows, cols, stride) * request_cycles
-    )
+    if converts and 0 < alignment < BLOCK_BYTES:
+        request_cycles *= chip.shifted_row_slowdown
+    requests = count_requests(instruction, top, left, rows, cols, stride)
+    alone = start + chip.load_cycles + requests * request_cycles
     missing, machine.arrives, machine.fetching = size, 0.0, 0
     if not r[instruction.bypass_l2]:
         missing = touch(machine, chip, tensor, cells, top, left, rows, cols, False)
@@ -68,18 +70,24 @@ def load(
     machine.l2_free = max(machine.l2_free, start) + l2_cycles
     end = max(alone, machine.l2_free, machine.arrives)
     if missing > 0.0:
-        into_ub = instruction.space == UB
-        converts = instruction.traits & CHANGES_LAYOUT and not into_ub
-        slowdown = chip.worst_pitch_slowdown if converts and alignment >= chip.worst_pitch else 1.0
-        machine.memory_free = max(machine.memory_free, start) + missing * slowdown / chip.memory_rate
-        miss_cycles = chip.vector_miss_cycles if into_ub else chip.miss_cycles
-        end = max(end, alone + missing / LINE_BYTES * miss_cycles, machine.memory_free)
-        if converts:
-            machine.nd_to_nz_free = max(machine.nd_to_nz_free, start) + missing / chip.nd_to_nz_rate
-            end = max(end, machine.nd_to_nz_free)
+        # A row that straddles lines waits for the whole of each. Rows that lie end to end share theirs.
+        overfetch = instruction.memo_overfetch if converts and cols != stride else 0.0
+        if converts and 0 < alignment < SECTOR_BYTES:
+            # A row that starts inside a sector is cut into more requests, and each of them misses by itself.
+            overfetch = max(overfetch, requests / (rows * -(-row_bytes // LINE_BYTES)) - 1.0)
+        miss_cycles = chip.vector_miss_cycles if instruction.space == UB else chip.miss_cycles
+        burst = rows * BLOCK_BYTES if instruction.traits & GM_IS_NZ else size if cols == stride else row_bytes
+        waste = (
+            overfetch
+            + chip.memory_burst_bytes / max(burst, LINE_BYTES)
+            + chip.pitch_memory_penalty * conflicts
+        )
+        machine.memory_free = max(machine.memory_free, start) + missing * (1.0 + waste) / chip.memory_rate
+        end = max(end, alone + missing * (1.0 + overfetch) / LINE_BYTES * miss_cycles, machine.memory_free)
         set_arrival(machine, cells, end)
     machine.now = max(machine.now, start)
-    dst.ready, dst.free = end + chip.load_latency, end
+    from_memory = missing > 0.0 or machine.arrives > start
+    dst.ready, dst.free = end + chip.load_latency + (chip.miss_latency if from_memory else 0.0), end
     core.started, core.ended, core.free[MTE2] = start, end, end
     core.counters[MTE2] += end - start
     core.counters[DELAYED] += end - alone

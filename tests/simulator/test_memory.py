@@ -53,7 +53,7 @@ def test_inside_a_model_only_activations_that_fit_are_in_l2():
 
 
 def test_all_cores_together_read_no_faster_than_memory_or_l2():
-    for cache, rate in (("cold", CHIP.sustained_rates.nd_to_nz), ("warm", CHIP.sustained_rates.l2)):
+    for cache, rate in (("cold", CHIP.sustained_rates.memory), ("warm", CHIP.sustained_rates.l2)):
         timing = stream(8, cache, passes=1 if cache == "cold" else 8, cores=20)
         assert 0.8 * rate < timing.read_bytes / (timing.time_us - timing.launch_us) / 1e3 <= rate
 
@@ -99,3 +99,43 @@ def test_longer_rows_conflict_less():
         one_load(row, 32 * 1024, cores=20) / one_load(row, 33 * 1024, cores=20) for row in (512, 2048)
     )
     assert short > long >= 1
+
+
+def test_memory_streams_long_rows_faster_than_short_ones():
+    short, long = (one_load(row, 3 * 2048, cache="cold", cores=20) / row for row in (512, 2048))
+    assert 1.1 < short / long < 1.5
+
+
+def test_a_missed_row_that_straddles_lines_waits_for_both():
+    def miss_cycles(offset):
+        return one_load(512, 2048, offset=offset, cache="cold") - one_load(512, 2048, offset=offset)
+
+    assert miss_cycles(256) == pytest.approx(2 * miss_cycles(0))
+
+
+def test_rows_off_the_32_byte_grid_cost_more_than_their_requests():
+    on_grid, off_grid = (one_load(512, 2048 + extra) for extra in (32, 2))
+    assert off_grid > 2 * on_grid
+
+
+def test_streaming_at_the_worst_pitch_is_about_as_much_slower_as_on_a_device():
+    """A 910B3 took 1.15 to 1.28 times as long for 1 KiB rows at a pitch of 128 KiB as at 127."""
+    plain, worst = (one_load(1024, kib * 1024, cache="cold", cores=20) for kib in (127, 128))
+    assert 1.1 < worst / plain < 1.35
+
+
+def test_a_stream_at_a_conflicting_pitch_pushes_other_data_out_sooner():
+    def body(s):
+        kept, passing = (
+            tw.input_tensor("B", 4096, ROW, "fp16"),
+            tw.input_tensor("A", 512, s.pitch // 2, "fp16"),
+        )
+        room = tw.buffer("L1", 512, ROW, "fp16")[0]
+        for turn in tw.loop(2):
+            for row in tw.loop(0, kept.rows, 512):
+                tw.copy(room, kept.at(row, 0, 512, ROW))
+            for col in tw.loop(0, (1 - turn) * 24 * ROW, ROW):
+                tw.copy(room, passing.at(0, col, 512, ROW))
+
+    plain, worst = (simulator.simulate(launch(body, pitch=kib * 1024), SMALL_L2) for kib in (63, 64))
+    assert plain.memory_bytes == 8 * MIB < worst.memory_bytes

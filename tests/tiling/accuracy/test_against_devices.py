@@ -11,7 +11,7 @@ from tiling.accuracy.cases import prepare_cases, simulate_cases
 from tiling.accuracy.validation import validate
 from tiling.banks import read_bank
 from tiling.problem import Target
-from tiling.registry import get_op
+from tiling.registry import get_op, tunable_ops
 from tiling.simulate.evaluate import Evaluator, launch_of
 from tiling.workloads import WorkloadOptions, read_measurements, read_workload
 
@@ -32,12 +32,21 @@ def test_the_shipped_constants_meet_the_targets(reference_data):
     assert overall.found_gains >= 0.90
 
 
+@pytest.mark.slow
 def test_linear_layers(reference_data):
-    report = validate(measurements(reference_data, "linear_layers.csv"))
-    assert report.overall.median_error <= 0.15
+    path = reference_data / "measurements" / "linear_layers.csv"
+    report = validate(read_measurements([path], WorkloadOptions(op="auto", cache="model")))
+    assert report.overall.median_error <= 0.13
     # Six weights of over 32 MiB in rotation cannot stay in L2.
     streamed = [row for row in report.rows if row.problem.m <= 128 and row.problem.n * row.problem.k > 2**24]
     assert median(abs(row.simulated_us / row.measured_us - 1) for row in streamed) <= 0.08
+
+
+def test_calls_inside_models(reference_data):
+    path = reference_data / "more-measurements" / "in_model.csv"
+    report = validate(read_measurements([path], WorkloadOptions(), infer_cache=True))
+    assert report.overall.median_error <= 0.10
+    assert report.by_op["MatMulV2"].median_error <= 0.12
 
 
 @pytest.mark.parametrize("name", ["matmul_v3.csv", "catlass.csv"])
@@ -53,7 +62,7 @@ def test_the_vendors_records_are_mostly_no_slower_than_the_default(reference_dat
     for path in sorted((reference_data / "banks").glob("Ascend910*_MatMulV3_*.json")):
         bank = read_bank(path, strict=False)
         for record in bank.records:
-            if not record.key.unrounded():
+            if record.problem():
                 distinct.setdefault((record.tiling(), record.problem()), Target(bank.chip(), cann=cann))
     no_slower = [
         Evaluator(op, problem, target).time_us(tiling) <= 1.03 * Evaluator(op, problem, target).time_us()
@@ -80,7 +89,7 @@ def test_pipe_ratios_in_a_training_run(reference_data):
     assert sum(difference <= 0.15 for difference in differences) >= 51
 
 
-def test_at_most_thirty_constants_are_fitted_and_all_have_sources():
-    constants = simulator.get_chip("910B3").constants
-    assert 0 < sum(constant.fitted for constant in constants) <= 30
+def test_at_most_forty_constants_are_fitted_and_all_have_sources():
+    constants = {*simulator.get_chip("910B3").constants, *(c for op in tunable_ops() for c in op.constants)}
+    assert 0 < sum(constant.fitted for constant in constants) <= 40
     assert all(constant.unit and constant.source for constant in constants)

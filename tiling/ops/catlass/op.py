@@ -42,7 +42,19 @@ class CatlassMatmul(OpType[Tiling]):
         return product * inputs["scale"] * inputs["perTokenScale"].T if "scale" in inputs else product
 
     def caveats(self, tiling: Tiling, problem: Problem, target: Target) -> list[str]:
-        found = ["order only: devices confirm the order of CATLASS tilings, not their absolute times"]
+        found = ["order only: devices confirm the order of most CATLASS tilings, not their absolute times"]
+        row_bytes = tiling.l1N * problem.element_bytes
+        if (
+            problem.format_b == "ND"
+            and not problem.trans_b
+            and tiling.l1N < problem.n
+            and row_bytes > 512
+            and row_bytes % 512
+        ):
+            found.append(
+                "less certain: this tile's rows of B straddle 512-byte lines, and the one such tile that a "
+                "device timed (32x320, on 20x6144x16384) ran 6% slower than the stock tile"
+            )
         if problem.dtype == "int8":
             found.append("unvalidated: int8 has no device timings")
         if tiling.splitK > 1:

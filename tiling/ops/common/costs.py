@@ -2,27 +2,28 @@
 
 from simulator import Constant
 
+LIBRARY_LOAD = Constant(
+    "library_load_cycles",
+    86.07,
+    "cycles",
+    "fitted; asc-devkit matmul example: scalar time at two depths of L1",
+    0.282,
+    prior=(165, 0.5),
+)
 #: The scalar work of the vendor's matmul library.
 LIBRARY_COSTS = (
     Constant(
         "library_mmad_cycles",
-        170.1,
+        166.6,
         "cycles",
         "fitted; asc-devkit matmul example: 170 to 350 scalar cycles an MMAD",
         0.124,
         prior=(170, 0.25),
     ),
-    Constant(
-        "library_load_cycles",
-        277.0,
-        "cycles",
-        "fitted; asc-devkit matmul example: scalar time at two depths of L1",
-        0.282,
-        prior=(165, 0.5),
-    ),
+    LIBRARY_LOAD,
     Constant(
         "library_call_cycles",
-        629.3,
+        1111.0,
         "cycles",
         "fitted; the scalar work to start a call has no published figure",
         0.278,
@@ -31,7 +32,7 @@ LIBRARY_COSTS = (
 )
 REDUCTION_STEP = Constant(
     "reduction_step_cycles",
-    1293.0,
+    1238.0,
     "cycles",
     "fitted; a vector core reads and adds partial sums one after another",
     0.046,

@@ -24,10 +24,11 @@ if TYPE_CHECKING:
 _NO_HINT = Tiling(tokens_hint=0)
 _GROUP_CYCLES = Constant(
     "group_cycles",
-    200.0,
+    315.0,
     "cycles",
-    "estimate: a core reads one entry of the group list from memory and works out its blocks",
-    uncertainty=0.7,
+    "fitted; a core reads one entry of the group list from memory and works out its blocks",
+    uncertainty=0.3,
+    prior=(200, 0.7),
 )
 
 

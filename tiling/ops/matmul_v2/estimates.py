@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from tiling.ops.common.costs import LIBRARY_COSTS
+from simulator import Constant
 from tiling.ops.common.gemm_tiler import gemm_default
 from tiling.ops.matmul_v2.calls import batched_claim, float_refusal, read_floats, read_permuted
+from tiling.ops.matmul_v2.costs import PRECOMPILED_COSTS, STATIC_LAUNCH
 from tiling.ops.matmul_v2.partition import Partition
 from tiling.problem import Problem, Target
 from tiling.registry import register_op, register_tiling
@@ -28,7 +29,7 @@ class FixedTiling:
 
 class _Estimated(OpType[FixedTiling]):
     delivery = Delivery("none")
-    constants = LIBRARY_COSTS
+    constants: ClassVar[tuple[Constant, ...]] = PRECOMPILED_COSTS
     batched: ClassVar[bool] = True
     further_members = frozenset({"batch", "out_dtype", "bias_dtype"})
     why_no_record: ClassVar[str]
@@ -78,6 +79,7 @@ class StaticMatMul(_Estimated):
     """Graph mode's kernel, compiled for one shape. Only a profile shows that a call runs it."""
 
     name = "MatMul"
+    constants = (STATIC_LAUNCH,)
     batched = False
     further_members = frozenset({"out_dtype", "bias_dtype"})
     profiled_as = ("MatMul",)

@@ -44,8 +44,9 @@ class HostCosts(NamedTuple):
 
 
 #: A precompiled kernel works out every address as it runs. One compiled for a single shape knows them.
-DYNAMIC = HostCosts("launch_us", "library_mmad_cycles", "library_load_cycles")
-STATIC = HostCosts("launch_us", "handwritten_mmad_cycles", None)
+DYNAMIC = HostCosts("launch_us", "aligned_step_cycles", "library_load_cycles")
+_RAGGED = DYNAMIC._replace(step="ragged_step_cycles")
+STATIC = HostCosts("static_launch_us", "handwritten_mmad_cycles", None)
 
 
 def launch(p: Partition, costs: HostCosts = DYNAMIC) -> Launch:
@@ -72,6 +73,8 @@ def launch(p: Partition, costs: HostCosts = DYNAMIC) -> Launch:
         }
     m, n, k, _ = p.sizes
     steps = problem.batch * whole_pieces(m, t.m_l0) * whole_pieces(n, t.n_l0) * whole_pieces(k, t.k_l0)
+    if costs is DYNAMIC and not p.sizes.aligned:
+        costs = _RAGGED
     program = matmul_v2(TensorForms.of(p), p.unit_flag and t.batch_l0 == 1, costs)
     return Launch(program, cores, values, least_mmads=steps, launch_constant=costs.launch)
 

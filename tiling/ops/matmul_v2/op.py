@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from simulator.chips import Chip
 from tiling.banks.keys import sizes_under_key
 from tiling.ops.common.aclnn import plain_claim
-from tiling.ops.common.costs import LIBRARY_COSTS
 from tiling.ops.common.gemm_tiler import GemmTunnerTiling, gemm_default, gemm_record
 from tiling.ops.matmul_v2 import completion, estimates, rules  # noqa: F401  (importing registers them)
 from tiling.ops.matmul_v2.calls import batched_claim, float_refusal, read_floats
+from tiling.ops.matmul_v2.costs import PRECOMPILED_COSTS
 from tiling.ops.matmul_v2.key import MatMulV2Codec
 from tiling.ops.matmul_v2.partition import Partition, padded_operands, unit_sizes
 from tiling.problem import Problem, Target
@@ -33,7 +33,7 @@ _SECTOR_BYTES = 128
 
 class _OnGemmKernel(OpType[GemmTunnerTiling]):
     batched: ClassVar[bool] = False
-    constants = LIBRARY_COSTS
+    constants = PRECOMPILED_COSTS
 
     def refusal(self, problem: Problem, target: Target) -> str | None:
         return float_refusal(self.name, problem)

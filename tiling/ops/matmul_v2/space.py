@@ -167,4 +167,4 @@ class TilingSpace:
         tile = max(tile, steps * chip.constant(DYNAMIC.step))
         cycles = ceil_div(down * across, chip.cube_cores) * tile
         roof = roofline(problem, target)
-        return chip.constant(DYNAMIC.launch) + max(cycles / chip.clock_mhz, roof.time_us, roof.streaming_us)
+        return chip.constant(DYNAMIC.launch) + max(cycles / chip.clock_mhz, roof.time_us)

@@ -82,3 +82,10 @@ def test_tilings_are_ranked_as_devices_ranked_them():
 def test_these_are_the_timings_of_the_reference_data(reference_data):
     reference = read_measurements([reference_data / "measurements" / "catlass.csv"], WorkloadOptions())
     assert score(reference.rows) == score(published_timings())
+
+
+def test_a_tile_whose_rows_straddle_lines_is_no_gain_as_on_the_device():
+    rows = [row for row in published_timings() if row.shape.problem == Problem(m=20, n=6144, k=16384)]
+    for cache in ("cold", "warm"):
+        stock, straddling = simulate_cases(prepare_cases([row.with_cache(cache) for row in rows]))
+        assert stock / straddling < 1.05

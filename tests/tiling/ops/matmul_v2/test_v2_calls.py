@@ -144,3 +144,12 @@ def test_the_default_has_the_block_count_that_devices_show(device_rows):
 def test_times_are_near_those_of_devices(device_rows):
     timed = [(float(row["time_us"]), e) for row, e in device_rows if "set aside" not in row["note"]]
     assert median(abs(e.time_us(quick=True) / measured - 1) for measured, e in timed) < 0.2
+
+
+def test_unaligned_rows_cost_what_they_do_on_a_device():
+    """A 910B2 took 83.6 us, 31.0 with K padded, and 34.7 with the weight as NZ."""
+    target = Target(simulator.get_chip("910B2"), cache="model")
+    problem = Problem(m=512, n=1152, k=4304, trans_b=True, bias=True)
+    cases = problem, problem.changed(k=4352), problem.changed(format_b="NZ")
+    times = [Evaluator(V2, case, target).time_us() for case in cases]
+    assert times == pytest.approx([83.6, 31.0, 34.7], rel=0.2)
