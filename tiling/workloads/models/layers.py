@@ -33,6 +33,11 @@ class Layer:
     def role(self) -> Role:
         return self.formulas.role
 
+    @property
+    def can_be_nz(self) -> bool:
+        """CANN refuses an NZ weight of one row or one column."""
+        return 1 not in (self.n, self.k)
+
 
 def layers_of(config: ModelConfig, sizes: Formulas) -> list[Layer]:
     """Before quantisation."""

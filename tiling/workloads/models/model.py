@@ -185,7 +185,10 @@ class Model:
         layers, omitted = quantised(layers, self._sizes, found)
         notes.append(found.note)
         if omitted:
-            notes.append(f"{WARNING}it omits some or all of {', '.join(omitted)}, taken as {self.dtype}")
+            notes.append(
+                f"{WARNING}the quantisation description omits some or all of {', '.join(omitted)}, "
+                f"which are taken as {self.dtype}"
+            )
         return layers, notes
 
     def _quantisation(self, notes: list[str]) -> Quantisation | None:
@@ -318,6 +321,11 @@ class Model:
             yield from self._notes_on_serving()
         if options.format_b == "NZ" and not options.training and not family.diffusion:
             yield f"NZ is applied as vllm-ascend's switch does: to {serving.NZ_CONVERTS}"
+        if options.format_b == "NZ" and (thin := [each.name for each in self.layers if not each.can_be_nz]):
+            yield (
+                f"{WARNING}CANN refuses {', '.join(thin)} as NZ, since its N or K is 1. It is listed as ND; "
+                "a server that converts it will fail"
+            )
 
     def _notes_on_serving(self) -> Iterator[str]:
         options, most = self.options, serving.largest_decode(self.options)

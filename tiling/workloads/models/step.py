@@ -71,10 +71,11 @@ class Step:
         if scheme.name == FLOAT.name:
             dtype = "fp32" if self.sizes(formulas.fp32) and not options.training else self.dtype
             converts = dtype != "fp32" and self.sizes(formulas.nz) and not scheme.stays_nd
+            storage = options.format_b if converts or options.training else "ND"
             return {
                 "dtype": dtype,
                 "trans_b": not formulas.stored_k_by_n,
-                "format_b": options.format_b if converts or options.training else "ND",
+                "format_b": storage if layer.can_be_nz else "ND",
                 "bias": layer.bias,
             }
         members = {"dtype": "int8", "format_b": "NZ", "out_dtype": self.dtype}

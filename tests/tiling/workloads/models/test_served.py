@@ -1,9 +1,11 @@
+import json
 from dataclasses import replace
 
 import pytest
 
 from tests.tiling.workloads.models.samples import DENSE, EXPERTS, LATENT, layers
 from tiling.errors import InputError
+from tiling.workloads import read_workload
 from tiling.workloads.models import serving
 
 RANKED = LATENT | {"q_lora_rank": 64}
@@ -32,6 +34,20 @@ def test_nz_passes_over_the_head_and_fp32_weights(served, model):
     plain = {name for name, (problem, _) in found.items() if "NZ" not in problem}
     assert plain == {"lm_head", "router", "mla query product", "mla value product"}
     assert layers(model(DENSE, format_b="NZ"))["lm_head"][0] == "7x1024x512 bf16 NT"
+
+
+def test_a_weight_of_one_row_stays_nd(served):
+    gated = EXPERTS | {"model_type": "qwen2_moe", "shared_expert_intermediate_size": 64}
+    workload = served(gated, format_b="NZ")
+    assert layers(workload)["shared_expert_gate"][0] == "7x1x512 bf16 NT"
+    assert "CANN refuses shared_expert_gate" in workload.notes[0]
+
+
+def test_a_pipelines_folder_is_read_as_its_transformer(options, tmp_path):
+    for part, config in {"transformer": FLUX, "text_encoder": DENSE, "vae": {}}.items():
+        (tmp_path / part).mkdir()
+        (tmp_path / part / "config.json").write_text(json.dumps(config))
+    assert {shape.group for shape in read_workload([tmp_path], options).shapes} == {FLUX["_class_name"]}
 
 
 def test_a_row_parallel_bias_gives_both_keys_and_one_call(served):
