@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from app.store.database import batches, insert_new
-from app.store.tables import entries, observations, rulings
+from app.store.tables import EVERY_KEY, entries, observations, rulings
 
 _DECIDED = ("key_id", "policy", "evidence", "ruling")
 
@@ -32,6 +32,8 @@ class RulingCache:
                 query = sa.select(table.c.key_id, sa.func.count()).where(*self._own(table))
                 for key, count in connection.execute(query.group_by(table.c.key_id)):
                     known[key] += count
+            if probes := known.pop(EVERY_KEY, 0):
+                known.update(dict.fromkeys(known, probes))
             kept = sa.select(rulings.c.key_id, rulings.c.evidence, rulings.c.ruling).where(
                 *self._own(rulings), rulings.c.policy.in_(self.policies), rulings.c.rules == self.rules
             )

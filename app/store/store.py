@@ -14,8 +14,9 @@ import simulator
 from app.store import queries
 from app.store.database import batches, connect, insert_new, store_error
 from app.store.entries import Entry, Fact, Measured, from_row, key_id, subject, to_row
-from app.store.tables import entries, observations, searches
+from app.store.tables import EVERY_KEY, entries, observations, searches
 from simulator.chips import Chip, get_chip, list_chips
+from tiling.banks.records import form_names
 from tiling.problem import Problem, Target
 from tiling.registry import get_op, op_names, resolve_tiling
 from tiling.registry.fields import to_json
@@ -72,14 +73,15 @@ class Store:
         """Store those that differ from the last of their kind for their problem, so that the newest holds."""
 
         def kind(call: Observation) -> tuple[Any, ...]:
-            return call.op, call.chip, call.cann, call.problem, call.ran_as is None
+            about = call.problem if call.forms_hit is None else form_names(call.op, call.problem)
+            return call.op, call.chip, call.cann, about, call.ran_as is None
 
         latest = {kind(call): call for call in self.known_about(calls) if isinstance(call, Observation)}
         rows = [
             {
                 "op": call.op,
                 "chip": call.chip,
-                "key_id": key_id(Subject.of(call).key),
+                "key_id": key_id(Subject.of(call).key) if call.forms_hit is None else EVERY_KEY,
                 "observation": call.model_dump(mode="json"),
             }
             for call in calls
@@ -119,13 +121,16 @@ class Store:
 
     def known_by_key(self, chip: str, op: str, key_ids: list[int]) -> dict[int, list[Entry | Observation]]:
         found: dict[int, list[Entry | Observation]] = defaultdict(list)
-        wanted = {"chip": chip, "op": op, "key_ids": key_ids}
+        wanted = {"chip": chip, "op": op, "key_ids": [*key_ids, EVERY_KEY]}
         with self.engine.connect() as connection:
             rows = connection.execute(queries.ENTRIES_OF_KEYS, wanted)
             for row in self._rows(rows):
                 found[row["key_id"]].append(self._entry(row))
             for key, call in connection.execute(queries.OBSERVATIONS_OF_KEYS, wanted):
                 found[key].append(Observation.model_validate(call))
+        if probes := found.pop(EVERY_KEY, None):
+            for key in key_ids:
+                found[key] += probes
         return found
 
     def observations(self, wanted: queries.EntryFilter) -> list[Observation]:

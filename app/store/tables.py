@@ -68,6 +68,9 @@ entries = sa.Table(
     sa.Index("ix_entries_key", "chip", "op", "key_id"),
 )
 
+#: The `key_id` of a kit's probe, which bears on every key of its chip and op type.
+EVERY_KEY = -1
+
 #: What profiles and models showed of calls. Rows are only ever added.
 observations = sa.Table(
     "observations",

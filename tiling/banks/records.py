@@ -105,6 +105,12 @@ def codec_of(op: str) -> KeyCodec[Any] | None:
     return op_type.delivery.codec if op_type else None
 
 
+def form_names(op: str, problem: Problem) -> tuple[str, ...]:
+    """Problems with the same forms of the key have the same doubt, so one probe answers for them all."""
+    codec = codec_of(op)
+    return tuple(codec.forms(problem)) if codec else ()
+
+
 def shared_key(op: str, problem: Problem, info_dict: Mapping[str, Any] | None = None) -> BankKey | Problem:
     """Equal for all that one tiling serves. A record's own key, if given, outranks the problem."""
     codec = codec_of(op)

@@ -13,7 +13,7 @@ from tiling.banks.bank import Bank
 from tiling.banks.records import Record, codec_of
 from tiling.deliver.choosing import Choice
 from tiling.deliver.gate import Gate
-from tiling.problem import CannRelease, Problem, Target
+from tiling.problem import DEFAULT_CANN, CannRelease, Problem, Target
 from tiling.registry import create_tiling, get_op
 from tiling.registry.delivery import BankKey
 from tiling.search.evidence import Subject
@@ -107,7 +107,9 @@ def rule_on_stored(choice: Choice[Any]) -> Ruling:
         return ruling
     forms = _forms(op, choice.problems)
     if gain:
-        _add_records(ruling, op, choice.evidence.chip, forms, gain.problem, gain.tiling)
+        cann = choice.gate.cann or gain.cann or DEFAULT_CANN
+        hit = {problem: choice.evidence.forms_hit(problem, cann) for problem in choice.problems}
+        _add_gain(ruling, op, choice.evidence.chip, hit, gain.problem, gain.tiling)
         ruling.saved_us, ruling.simulated = choice.saved_us(gain), gain.origin == "simulated"
         ruling.experimental = choice.gate.experimental and bool(choice.gate.objection(gain, choice.evidence))
     for fact in choice.carried:
@@ -130,7 +132,8 @@ def _rule_on_results(members: Sequence[TuneResult], chip: Chip) -> Ruling:
     )
     chosen = max(passing, key=lambda m: (m.best and m.best.origin == "measured", _gain_us(m)), default=None)
     if chosen and chosen.best:
-        _add_records(ruling, op, chip, forms, chosen.problem, chosen.best.tiling)
+        hit = {member.problem: member.key_forms for member in members}
+        _add_gain(ruling, op, chip, hit, chosen.problem, chosen.best.tiling)
         ruling.saved_us, ruling.simulated = sum(map(_gain_us, passing)), chosen.best.origin == "simulated"
         ruling.experimental = chosen.clearance == "experimental"
     else:
@@ -184,6 +187,26 @@ def collision(record: Record, holder: Record) -> Skipped:
 def _forms(op: str, problems: Iterable[Problem]) -> list[BankKey]:
     codec = codec_of(op)
     return list(dict.fromkeys(key for p in problems for key in codec.forms(p).values())) if codec else []
+
+
+def _add_gain(
+    ruling: Ruling,
+    op: str,
+    chip: Chip,
+    hit: dict[Problem, list[str] | None],
+    problem: Problem,
+    members: dict[str, Any],
+) -> None:
+    """Under each form of the key, less those that a probe has shown CANN not to ask for."""
+    codec, forms = codec_of(op), _forms(op, hit)
+    asked = {
+        key
+        for each, names in hit.items()
+        for name, key in (codec.forms(each) if codec else {}).items()
+        if names is None or name in names
+    }
+    _add_records(ruling, op, chip, [key for key in forms if key in asked], problem, members)
+    ruling.withdrawn += [Record.build(op, key, members).text for key in forms if key not in asked]
 
 
 def _add_records(

@@ -27,6 +27,8 @@ class Objection(NamedTuple):
     reason: str
     #: Whether it is only a lack of proof, which `--experimental` accepts.
     waivable: bool = False
+    #: Whether it is only a doubt about simulated times, which a device can settle.
+    of_the_model: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,14 @@ class Gate:
         """Why the tiling must not go out, or None. `peers` are what was tuned under the same key."""
         return self._reason(self.objection(fact, evidence, peers))
 
-    def objection(self, fact: Fact, evidence: Evidence[Any], peers: Sequence[Fact] = ()) -> Objection | None:
+    def withholds_trial(self, fact: Fact, evidence: Evidence[Any]) -> str | None:
+        """Why not even a kit may run it. A lack of proof or of trust in the model is what a kit is for."""
+        objection = self.objection(fact, evidence, trial=True)
+        return objection.reason if objection and not objection.waivable else None
+
+    def objection(
+        self, fact: Fact, evidence: Evidence[Any], peers: Sequence[Fact] = (), *, trial: bool = False
+    ) -> Objection | None:
         """The weightiest thing that speaks against a tiling, whether or not the user has waived it."""
         op = tunable(fact.op)
         if op is None or fact.is_default:
@@ -58,6 +67,8 @@ class Gate:
         waivable = []
         try:
             for objection in self._objections(op, fact, target, evidence, peers):
+                if trial and objection.of_the_model:
+                    continue
                 if not objection.waivable:
                     return objection
                 waivable.append(objection.reason)
@@ -96,6 +107,7 @@ class Gate:
     ) -> TuneResult:
         op = get_op(result.op)
         changes: dict[str, Any] = {"clearance": None, "delivery": op.delivery.kind}
+        changes["key_forms"] = evidence.forms_hit(result.problem, result.cann)
         hidden = op.delivery.experimental and not self.experimental
         if result.verdict == "faster" and result.best:
             objection = self.objection(fact, evidence, peers)
@@ -190,11 +202,17 @@ def _about_the_call(
         routed = evidence.route(fact.problem, target, fact.ran_as)
         if routed.reach == "no":
             yield Objection(routed.reason, waivable=routed.basis == "pattern")
+    if evidence.forms_hit(fact.problem, target.cann) == []:
+        yield Objection(
+            f"a kit's probe found that CANN {target.cann} uses no record of this kind for {op.name} on "
+            f"{target.chip.name} (`measure kit --probe` asks again)"
+        )
     if mismatch := evidence.block_mismatch(target.cann):
         yield Objection(mismatch)
     if fact.origin == "simulated":
         for problem, doubt in evidence.doubts(target.cann).items():
-            yield Objection(doubt if problem == fact.problem else reasons.not_trusted_for(problem))
+            reason = doubt if problem == fact.problem else reasons.not_trusted_for(problem)
+            yield Objection(reason, of_the_model=True)
 
 
 def _unconfirmed(op: OpType[Any], fact: Fact, target: Target, evidence: Evidence[Any]) -> str | None:

@@ -1,133 +1,183 @@
-"""The folder to copy to an NPU host: one bank for each rank of candidate, and a script that times them."""
+"""Planning a kit: what it times on a device, under which banks, and in which order."""
 
-import json
+import itertools
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, get_args
 
 from simulator.chips import Chip
 from tiling.banks import Bank, Record
-from tiling.banks.keys import GemmKey
+from tiling.deliver.gate import Gate
 from tiling.errors import InputError
-from tiling.files import write_atomically
-from tiling.problem import Target
-from tiling.registry import create_tiling, get_op
-from tiling.registry.fields import to_json
+from tiling.measure.cases import CONTROL, PROBE, RANK, Kit, TimedCall
+from tiling.measure.folder import write_kit
+from tiling.measure.purpose import ChangeKind, Replaced
+from tiling.measure.trials import Known, Trial, trials_of_bank, trials_of_results, untimeable
+from tiling.problem import Problem, Target
+from tiling.registry import get_op, tunable_ops
+from tiling.registry.calls import Basis
 from tiling.search.results import TuneResult
-from tiling.simulate.evaluate import Evaluator
-from tiling.workloads.workload import Skipped
+from tiling.workloads.workload import Shape, Skipped
 
-CONTROL = "control"
-_SCRIPTS = Path(__file__).with_name("device")
-#: Timed from Python, no call reads much below this.
-_TIMER_FLOOR_US = 20.0
+__all__ = ["Kit", "ProblemChange", "plan_bank_kit", "plan_kit", "write_kit"]
 
-
-@dataclass
-class Kit:
-    chip: Chip
-    #: Each problem to time, with its tiling in each bank.
-    cases: list[dict[str, Any]] = field(default_factory=list)
-    #: By bank name, the records by hash.
-    banks: dict[str, dict[Hashable, Record]] = field(default_factory=lambda: defaultdict(dict))
-    skipped: list[Skipped] = field(default_factory=list)
+#: Each round starts torch_npu anew for each bank, so later ones are ever longer.
+_FIRST_ROUND, _ROUND_GROWTH = 8, 4
+#: More than one, in case the first runs another op than we think.
+_PROBED_CALLS = 2
 
 
-def plan_kit(results: Sequence[TuneResult], chip: Chip, top: int) -> Kit:
-    """Up to `top` distinct candidates for each bank key. Each passes the same rules as an exported record."""
-    kit = Kit(chip)
-    keys: dict[tuple[str, GemmKey], list[TuneResult]] = defaultdict(list)
-    for result in results:
-        key = get_op(result.op).bank_key(result.problem)
-        if result.verdict == "unsupported":
-            kit.skipped.append(Skipped(what=str(result.problem), reason=result.reason))
-        elif not isinstance(key, GemmKey):
-            kit.skipped.append(Skipped(what=str(result.problem), reason=f"no bank can steer {result.op}"))
-        elif result.reach == "no":
-            kit.skipped.append(Skipped(what=str(result.problem), reason=f"it does not run as {result.op}"))
+@dataclass(frozen=True)
+class ProblemChange:
+    """Two problems that do the same job. `saved_us` is the simulated saving on all the calls of `before`."""
+
+    kind: ChangeKind
+    before: Shape
+    after: Shape
+    saved_us: float
+
+
+def plan_kit(
+    results: Sequence[TuneResult],
+    chip: Chip,
+    top: int = 3,
+    *,
+    recommended: bool = False,
+    changes: Sequence[ProblemChange] = (),
+    stored: Known = (),
+    minutes: float | None = None,
+) -> Kit:
+    """Up to `top` tilings for each bank key or call argument, and both sides of each change.
+
+    `recommended` keeps only the best tiling of each gain. `stored` is what the registry knows of the results.
+    """
+    trials = trials_of_results(results, Gate((chip,)), stored, top, recommended=recommended)
+    return _plan(Kit(chip, budget_minutes=minutes), trials, changes, "the results hold")
+
+
+def plan_bank_kit(
+    banks: Sequence[Bank], target: Target, *, stored: Known = (), minutes: float | None = None
+) -> Kit:
+    """The records of a deployed bank, to time them again on the target's release."""
+    gate = Gate((target.chip,), target.cann)
+    trials = (trial for bank in banks for trial in trials_of_bank(bank, target, gate, stored))
+    return _plan(Kit(target.chip, budget_minutes=minutes), trials, (), "the bank holds")
+
+
+def _plan(kit: Kit, trials: Iterable[Trial | Skipped], changes: Sequence[ProblemChange], what: str) -> Kit:
+    planner = _Planner(kit)
+    for trial in trials:
+        if isinstance(trial, Skipped):
+            kit.skipped.append(trial)
         else:
-            keys[result.op, key].append(result)
-    for (_, key), members in keys.items():
-        _add_key(kit, key, members, top)
-    if not kit.cases:
+            planner.add_trial(trial)
+    for change in changes:
+        planner.add_change(change)
+    if not planner.calls:
         reasons = "".join(f"\n  {item.what}: {item.reason}" for item in kit.skipped[:10])
-        raise InputError(f"the results hold nothing to try on a device{reasons}")
+        raise InputError(f"{what} nothing to try on a device{reasons}")
+    planner.add_probes()
+    kit.rounds = planner.rounds()
     return kit
 
 
-def write_kit(kit: Kit, folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(
-            f"{folder} is not an empty folder; a kit gets its own, so that no measurement is lost"
+class _Planner:
+    def __init__(self, kit: Kit) -> None:
+        self.kit = kit
+        self.calls: dict[Hashable, TimedCall] = {}
+        #: For each call, those that say nothing unless it is timed too.
+        self._together: dict[TimedCall, list[TimedCall]] = {}
+        #: For each set of banks, the hashes that its calls may ask for.
+        self._asked: dict[str, set[Hashable]] = defaultdict(set)
+        #: By class of key, the calls that could be probed: how sure their route is, and how to probe them.
+        self._to_probe: dict[str, list[tuple[Basis, TimedCall, str, dict[str, Any]]]] = defaultdict(list)
+
+    def add_trial(self, trial: Trial) -> None:
+        op, target, codec = trial.op, trial.target, trial.op.delivery.codec
+        suffix = self._free_banks(trial) if codec else ""
+        tilings = {f"{RANK}{rank}{suffix}": tiling for rank, tiling in enumerate(trial.tilings, 1)}
+        if control := trial.control():
+            tilings[f"{CONTROL}{suffix}"] = control
+        for problem, use in trial.uses.items():
+            call = self._call(op.name, problem, target)
+            call.tilings |= tilings
+            call.purpose.calls, call.purpose.saved_us = use.calls, use.saved_us
+            if codec is None:
+                continue
+            forms = trial.evidence.forms_hit(problem, target.cann)
+            for form, key in codec.forms(problem).items():
+                for name, tiling in tilings.items() if forms is None or form in forms else ():
+                    self._add_record(name, Record.build(op.name, key, tiling))
+            if op.delivery.experimental and forms is None:
+                call.key_class = f"{op.name} on CANN {target.cann} ({'; '.join(codec.forms(problem))})"
+                routed = trial.evidence.route(problem, target)
+                # Where the call may run another op, a miss would say nothing about the key.
+                if control and routed.reach == "yes":
+                    self._to_probe[call.key_class].append((routed.basis, call, suffix, control))
+
+    def add_change(self, change: ProblemChange) -> None:
+        sides = change.before, change.after
+        for shape in sides:
+            op = get_op(shape.op)
+            if reason := shape.measured_only or untimeable(op) or op.cannot_run(shape.problem, shape.target):
+                self.kit.skipped.append(Skipped(what=str(shape.problem), reason=reason))
+                return
+        before, after = (self._call(shape.op, shape.problem, shape.target) for shape in sides)
+        after.purpose.replaces.append(
+            Replaced(kind=change.kind, problem=before.problem, calls=sides[0].count, saved_us=change.saved_us)
         )
-    # An empty bank folder keeps the user's own custom records out of the default's time.
-    (folder / "banks" / "default").mkdir(parents=True)
-    for name, slots in kit.banks.items():
-        for op in {record.op for record in slots.values()}:
-            bank = Bank(kit.chip.soc, kit.chip.cube_cores, op, [r for r in slots.values() if r.op == op])
-            path = folder / "banks" / name / bank.relative_path
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, bank.text())
-    for script in ("run.py", "time_bank.py"):
-        write_atomically(folder / script, (_SCRIPTS / script).read_text(encoding="utf-8"))
-    manifest = {
-        "format_version": 1,
-        "soc": kit.chip.soc,
-        "l2_bytes": kit.chip.l2_bytes,
-        "banks": sorted(kit.banks, key=lambda name: (name != CONTROL, len(name), name)),
-        "cases": kit.cases,
-    }
-    write_atomically(folder / "kit.json", json.dumps(manifest, indent=1) + "\n")
+        joined = list(dict.fromkeys([*self._together[before], *self._together[after]]))
+        self._together |= dict.fromkeys(joined, joined)
 
+    def add_probes(self) -> None:
+        """A probe's bank holds one form alone, so that no other call's record can answer in its place."""
+        numbers: dict[tuple[str, str], int] = {}
+        for able in self._to_probe.values():
+            able.sort(key=lambda each: (get_args(Basis).index(each[0]), -each[1].saved_us))
+            for _, call, suffix, control in able[:_PROBED_CALLS]:
+                codec = get_op(call.op).delivery.codec
+                for form, key in codec.forms(call.problem).items() if codec else ():
+                    name = f"{PROBE}{numbers.setdefault((form, suffix), len(numbers) + 1)}"
+                    call.tilings[name], call.probes[name] = control, form
+                    self._add_record(name, Record.build(call.op, key, control))
 
-def _add_key(kit: Kit, key: GemmKey, members: Sequence[TuneResult], top: int) -> None:
-    first = members[0]
-    target = Target(kit.chip, first.cann, first.cache)
-    tilings = {f"rank{rank}": t for rank, t in enumerate(_candidates(members, target)[:top], 1)}
-    if not tilings:
-        reason = "the search found no candidate, other than the default, that is safe in a bank"
-        kit.skipped.append(Skipped(what=str(first.problem), reason=reason))
-        return
-    if control := _control(tilings["rank1"], members, target):
-        tilings[CONTROL] = control
-    records = {name: Record.build(first.op, key, tiling) for name, tiling in tilings.items()}
-    if holder := kit.banks["rank1"].get(records["rank1"].slot):
-        reason = f"its hash is that of {holder}: give it a kit of its own"
-        kit.skipped.append(Skipped(what=str(first.problem), reason=reason))
-        return
-    for name, record in records.items():
-        kit.banks[name][record.slot] = record
-    for problem, cann in dict.fromkeys((member.problem, member.cann) for member in members):
-        kit.cases.append({"op": first.op, "cann": cann, "problem": problem.model_dump(), "tilings": tilings})
+    def rounds(self) -> list[list[TimedCall]]:
+        """The probes are in the first, as all else depends on them."""
+        groups = list({id(group): group for group in self._together.values()}.values())
+        groups.sort(key=lambda group: -sum(call.saved_us for call in group))
+        rounds: list[list[TimedCall]] = [[]]
+        for group in groups:
+            if any(call.probes for call in group):
+                rounds[0] += group
+            elif len(rounds[-1]) < _FIRST_ROUND * _ROUND_GROWTH ** (len(rounds) - 1):
+                rounds[-1] += group
+            else:
+                rounds.append(list(group))
+        return rounds
 
+    def _call(self, op: str, problem: Problem, target: Target) -> TimedCall:
+        call = self.calls.setdefault((op, target.cann, problem), TimedCall(op, target.cann, problem))
+        call.purpose.cache = "warm" if target.cache == "warm" else "cold"
+        self._together.setdefault(call, [call])
+        return call
 
-def _candidates(members: Sequence[TuneResult], target: Target) -> list[dict[str, Any]]:
-    first = members[0]
-    op = get_op(first.op)
-    seen = [tiling for member in members for tiling in member.rejected]
-    seen += [first.default.tiling] if first.default else []
-    found = []
-    for member in members:
-        for candidate in filter(None, (member.best, *member.candidates)):
-            if candidate.tiling not in seen:
-                seen.append(candidate.tiling)
-                tiling = create_tiling(op.name, candidate.tiling)
-                if op.export_refusal(tiling, first.problem, target) is None:
-                    found.append(candidate.tiling)
-    return found
+    def _add_record(self, trial: str, record: Record) -> None:
+        self.kit.banks[trial][record.slot] = record
 
+    def _free_banks(self, trial: Trial) -> str:
+        """The suffix of the first set of banks in which no other record could answer one of its calls.
 
-def _control(best: dict[str, Any], members: Sequence[TuneResult], target: Target) -> dict[str, Any] | None:
-    """A legal tiling so slow that, if it does not change the time, the bank was not used."""
-    op, problem = get_op(members[0].op), members[0].problem
-    default_us = max(member.default.time_us if member.default else 0 for member in members)
-    for tiling in op.slow_tilings(create_tiling(op.name, best), problem, target):
-        if any(violation.hard for violation in op.check_record(tiling, problem, target)):
-            continue
-        if Evaluator(op, problem, target).time_us(tiling, quick=True) >= 2.5 * max(
-            default_us, _TIMER_FLOOR_US
-        ):
-            return to_json(tiling)
-    return None
+        Two keys can have one hash, and a call near a bound of the pattern has a record for each op.
+        """
+        asked = {
+            (op.name, key.id)
+            for op in tunable_ops()
+            for problem in trial.uses
+            if op.delivery.codec and not op.cannot_run(problem, trial.target)
+            for key in op.delivery.codec.forms(problem).values()
+        }
+        suffixes = (f"-{number}" if number > 1 else "" for number in itertools.count(1))
+        suffix = next(each for each in suffixes if self._asked[each].isdisjoint(asked))
+        self._asked[suffix] |= asked
+        return suffix

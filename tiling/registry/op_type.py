@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, final
 
 from simulator.chips import Constant
@@ -48,6 +49,10 @@ class OpType(ABC, Generic[T]):
     constants: ClassVar[tuple[Constant, ...]] = ()
     #: Why its times are only estimates, as when another op type's kernel stands in for its own.
     estimate: ClassVar[str | None] = None
+
+    #: The file that a kit copies to call it from PyTorch. It imports nothing of ours, and defines
+    #: `prepare(bench, problem, tiling)`, which gives endless fresh calls and a counter of wrong outputs.
+    device_call: ClassVar[Path | None] = None
 
     # Its tilings and kernels
 

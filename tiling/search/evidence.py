@@ -4,6 +4,7 @@ A record acts on every problem under its key, so what speaks against it for one 
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,7 +12,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from simulator.chips import Chip
 from simulator.timing import CacheState
-from tiling.banks.records import shared_key
+from tiling.banks.records import form_names, shared_key
 from tiling.problem import CannRelease, Problem, Target
 from tiling.search.facts import Fact, Observation, made_with
 from tiling.workloads.routing import Route, route
@@ -42,12 +43,14 @@ class Subject(NamedTuple):
 
 @dataclass
 class Evidence(Generic[F]):
-    """Both lists are oldest first, and are complete before the first question is asked."""
+    """The lists are oldest first, and are complete before the first question is asked."""
 
     op: str
     chip: Chip
     facts: list[F] = field(default_factory=list)
     observations: list[Observation] = field(default_factory=list)
+    #: Of the op type on this chip, whatever their keys.
+    probes: list[Observation] = field(default_factory=list)
 
     # Tilings
 
@@ -178,6 +181,13 @@ class Evidence(Generic[F]):
             return Route(self.op, "no", "device", f"on a device, a tiling for {run.problem} had no effect")
         return Route(self.op, "yes", "device", "a tiling took effect on a device", self.op)
 
+    def forms_hit(self, problem: Problem, cann: CannRelease) -> list[str] | None:
+        """The forms of the problem's key that this release asks for. None until a kit has probed them."""
+        for probe in reversed(self.probes):
+            if probe.cann == cann and form_names(self.op, probe.problem) == form_names(self.op, problem):
+                return probe.forms_hit
+        return None
+
     def doubts(self, cann: CannRelease) -> dict[Problem, str]:
         """The problems whose profiled time is far from what today's simulator gives, and by how much."""
         profiled = self._profiled(cann).items()
@@ -208,10 +218,16 @@ class Evidence(Generic[F]):
         return (made.simulator_version, made.chip_fingerprint) == made_with(self.op, self.chip)
 
 
-def gather(known: Iterable[F | Observation], chip: Callable[[str], Chip]) -> dict[Subject, Evidence[F]]:
-    """Facts and observations, oldest first, sorted by what they are about."""
-    gathered: dict[Subject, Evidence[F]] = {}
+def gather(
+    known: Iterable[F | Observation], chip: Callable[[str], Chip], also: Iterable[Subject] = ()
+) -> dict[Subject, Evidence[F]]:
+    """Facts and observations, oldest first, sorted by what they are about. `also` are wanted in any case."""
+    gathered: dict[Subject, Evidence[F]] = {each: Evidence(each.op, chip(each.chip)) for each in also}
+    probes: dict[tuple[str, str], list[Observation]] = defaultdict(list)
     for item in known:
+        if isinstance(item, Observation) and item.forms_hit is not None:
+            probes[item.op, item.chip].append(item)
+            continue
         subject = Subject.of(item)
         if subject not in gathered:
             gathered[subject] = Evidence(item.op, chip(item.chip))
@@ -219,4 +235,6 @@ def gather(known: Iterable[F | Observation], chip: Callable[[str], Chip]) -> dic
             gathered[subject].observations.append(item)
         else:
             gathered[subject].facts.append(item)
+    for subject, evidence in gathered.items() if probes else ():
+        evidence.probes = probes[subject.op, subject.chip]
     return gathered

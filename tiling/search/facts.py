@@ -63,6 +63,11 @@ class Observation(BaseModel):
     reach_reason: str = ""
     block_mismatch: str | None = Field(None, description="How its block count differs from our default's.")
     batched: bool | None = Field(None, description="Whether a batched call falls under its bank key.")
+    forms_hit: list[Label] | None = Field(
+        None,
+        description="From a kit's probe: the forms of the key that CANN used. It holds for all such keys.",
+        exclude_if=lambda forms: forms is None,
+    )
     doubt: str | None = Field(None, description="How far the simulated default is from the profile's time.")
     simulator_version: Label | None = None
     chip_fingerprint: Label | None = None

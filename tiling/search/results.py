@@ -65,6 +65,8 @@ class TuneResult(BaseModel):
     block_mismatch: str | None = None
     #: Whether a batched call falls under its bank key. Null unless a profile or a model tells.
     batched_under_key: bool | None = None
+    #: The forms of its bank key that a probe found CANN to use. Null without one, when all are written.
+    key_forms: list[str] | None = None
     #: Null unless the verdict is `faster`.
     clearance: Clearance | None = None
     #: Why a gain that the search found does not go out.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from simulator.chips import Chip
-from tiling.banks.records import tunable
+from tiling.banks.records import form_names, tunable
 from tiling.problem import DEFAULT_CANN, Target
 from tiling.registry import tunable_ops
 from tiling.search import reasons
@@ -41,6 +41,15 @@ def observations_of(results: Iterable[TuneResult], chip: Callable[[str], Chip]) 
     found: dict[Any, Observation] = {}
     # Where a profile shows one problem running two op types, each keeps the call that it runs.
     for result in sorted(results, key=lambda result: (result.reach != "no", bool(_doubt(result)))):
+        if result.key_forms is not None:
+            probe = Observation(
+                op=result.op,
+                chip=result.chip,
+                cann=result.cann,
+                problem=result.problem,
+                forms_hit=result.key_forms,
+            )
+            found[probe.op, probe.chip, probe.cann, form_names(probe.op, probe.problem)] = probe
         passed_on = result.ran_as is None and result.reach_basis == "device"
         if not (result.ran_as or passed_on or result.block_mismatch) and result.batched_under_key is None:
             continue
@@ -82,10 +91,11 @@ def evidence_for(
 ) -> list[Evidence[Fact] | None]:
     """For each result that has a time: what the run itself and the registry know under its key."""
     subjects = [Subject.of(r) if r.default and r.best and tunable(r.op) else None for r in results]
-    gathered: dict[Subject, Evidence[Fact]] = gather([*observations_of(results, chip), *stored], chip)
+    known = [*observations_of(results, chip), *stored]
+    gathered: dict[Subject, Evidence[Fact]] = gather(known, chip, filter(None, subjects))
     for result, subject in zip(results, subjects, strict=True):
         if subject:
-            facts = gathered.setdefault(subject, Evidence(result.op, chip(result.chip))).facts
+            facts = gathered[subject].facts
             measured = [fact.tiling for fact in facts if fact.origin == "measured"]
             facts += [fact for fact in rejections_of(result) if fact.tiling not in measured]
     return [gathered[subject] if subject else None for subject in subjects]

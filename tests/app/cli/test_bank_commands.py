@@ -30,7 +30,8 @@ def test_a_kit_is_for_one_chip(tilewright, tmp_path):
     (tmp_path / "results.json").write_text(report.model_dump_json())
     assert "choose one of 910B3, 910B4" in tilewright("measure", "kit", ".", status=1).stderr
     made = json.loads(tilewright("measure", "kit", ".", "--chip", "910b4", "--json").stdout)
-    assert made == {"folder": "kit", "shapes": 1, "ranks": 1, "skipped": []}
+    minutes = {"estimate_minutes": 2, "budget_minutes": 10}
+    assert made == {"folder": "kit", "shapes": 1, "ranks": 1, "skipped": []} | minutes
 
 
 def test_ops_and_chips(tilewright):

@@ -1,17 +1,13 @@
 """The whole loop: results, kit, its script on a stand-in for torch_npu, and the import."""
 
 import ast
-import csv
 import json
-import os
-import subprocess
-import sys
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
 from tests.tiling.banks.samples import PLACE, TARGET, fields, result
+from tests.tiling.measure.host import PLAIN, measured, run
 from tiling.banks import bank_files, read_bank
 from tiling.deliver import check_bank
 from tiling.deliver.gate import Gate
@@ -25,10 +21,8 @@ from tiling.search.report import TuneReport
 from tiling.search.results import Candidate
 from tiling.workloads import WorkloadOptions
 
-STAND_IN = Path(__file__).with_name("stand_in")
 # A small L2 keeps the rotating operands few.
 CHIP = replace(TARGET.chip, l2_bytes=1 << 20)
-PLAIN = {"default": 4000, "control": 12000, "rank1": 3000, "rank2": 3500}
 
 
 def tuned(m, **options):
@@ -43,25 +37,6 @@ def kit_of(tmp_path, *results):
     return tmp_path / "kit"
 
 
-def run(kit, script, *arguments, status=0, **variables):
-    path = os.pathsep.join(str(STAND_IN / folder) for folder in ("npu", "numpy_torch"))
-    environment = os.environ | {"PYTHONPATH": path, "STAND_IN": json.dumps(script)} | variables
-    command = [sys.executable, kit / "run.py", *arguments]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
-    assert done.returncode == status and "Traceback" not in done.stderr, done.stderr
-    return done
-
-
-def measured(kit, cache="warm"):
-    """By M and bank: the time, or else the outcome."""
-    with (kit / "measurements.csv").open() as file:
-        rows = [row for row in csv.DictReader(file) if row["cache"] == cache]
-    return {
-        (int(row["m"]), row["note"].split()[0]): round(float(row["time_us"] or 0)) or row["outcome"]
-        for row in rows
-    }
-
-
 def test_a_kit_holds_a_legal_bank_for_each_rank_and_a_slow_control(tmp_path):
     kit = kit_of(tmp_path, tuned(256), tuned(512))
     reports = {path.parts[-4]: check_bank(path, rescore=False) for path in bank_files([kit])}
@@ -69,7 +44,7 @@ def test_a_kit_holds_a_legal_bank_for_each_rank_and_a_slow_control(tmp_path):
         ("control", "rank1", "rank2"), (2, 0)
     )
     assert all(score.speedup < 0.5 for score in check_bank(kit / "banks/control" / PLACE).scores)
-    for script in kit.glob("*.py"):
+    for script in kit.rglob("*.py"):
         ast.parse(script.read_text(), feature_version=(3, 8))
     with pytest.raises(InputError, match="not an empty folder"):
         kit_of(tmp_path, tuned(256))

@@ -4,9 +4,13 @@ The pattern was fitted to calls in device profiles, and to shapes on which a Mat
 """
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from tiling.problem import Problem, Target
 from tiling.registry.calls import Basis, Claim
+
+#: What a kit runs for any of the ops that aclnn chooses among.
+MATMUL_CALL = Path(__file__).with_name("device_call.py")
 
 _V2, _V3 = "MatMulV2", "MatMulV3"
 #: The longest row that the copy into L1 can convert to NZ.

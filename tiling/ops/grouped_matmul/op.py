@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import simulator
@@ -39,6 +40,7 @@ class GroupedMatmul(OpType[Tiling]):
     profiled_as = (OP,)
     delivery = Delivery("call_argument", established=False)
     constants = (*LIBRARY_COSTS, _GROUP_CYCLES)
+    device_call = Path(__file__).with_name("device_call.py")
 
     def refusal(self, problem: Problem, target: Target) -> str | None:
         return rules.refusal(problem)

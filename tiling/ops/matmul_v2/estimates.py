@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from simulator import Constant
+from tiling.ops.common.aclnn import MATMUL_CALL
 from tiling.ops.common.gemm_tiler import gemm_default
 from tiling.ops.matmul_v2.calls import batched_claim, float_refusal, read_floats, read_permuted
 from tiling.ops.matmul_v2.costs import PRECOMPILED_COSTS, STATIC_LAUNCH
@@ -96,6 +97,7 @@ class StaticMatMul(_Estimated):
 class BatchMatMulV3(_Estimated):
     name = "BatchMatMulV3"
     profiled_as = ("BatchMatMulV3",)
+    device_call = MATMUL_CALL
     estimate = "BatchMatMulV2's kernel and default stand in for this op's, which has no device timings"
     why_no_record = "BatchMatMulV3 has no bank of its own, and discards the tile of any record that it finds"
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from simulator.chips import Chip
 from tiling.banks.keys import sizes_under_key
-from tiling.ops.common.aclnn import plain_claim
+from tiling.ops.common.aclnn import MATMUL_CALL, plain_claim
 from tiling.ops.common.gemm_tiler import GemmTunnerTiling, gemm_default, gemm_record
 from tiling.ops.matmul_v2 import completion, estimates, rules  # noqa: F401  (importing registers them)
 from tiling.ops.matmul_v2.calls import batched_claim, float_refusal, read_floats
@@ -34,6 +34,7 @@ _SECTOR_BYTES = 128
 class _OnGemmKernel(OpType[GemmTunnerTiling]):
     batched: ClassVar[bool] = False
     constants = PRECOMPILED_COSTS
+    device_call = MATMUL_CALL
 
     def refusal(self, problem: Problem, target: Target) -> str | None:
         return float_refusal(self.name, problem)

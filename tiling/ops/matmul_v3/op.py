@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from tiling.banks.keys import GemmCodec
-from tiling.ops.common.aclnn import plain_claim
+from tiling.ops.common.aclnn import MATMUL_CALL, plain_claim
 from tiling.ops.common.costs import LIBRARY_COSTS, REDUCTION_STEP
 from tiling.ops.matmul_v3 import completion, domain, rules
 from tiling.ops.matmul_v3.default import default_tiling
@@ -37,6 +37,7 @@ class MatMulV3(OpType[Tiling]):
     constants = (*LIBRARY_COSTS, REDUCTION_STEP)
     profiled_as = (OP,)
     delivery = Delivery("bank", established=True, codec=GemmCodec(), logs_hit="Get tiling from repo success")
+    device_call = MATMUL_CALL
 
     def refusal(self, problem: Problem, target: Target) -> str | None:
         if problem.dtype == "int8":

@@ -1,6 +1,7 @@
 """QuantBatchMatmulV3 as a tunable op type."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -41,6 +42,7 @@ class QuantBatchMatmulV3(OpType[GemmTunnerTiling]):
     profiled_as = (OP,)
     delivery = Delivery("bank", established=False, codec=QuantCodec())
     constants = LIBRARY_COSTS
+    device_call = Path(__file__).with_name("device_call.py")
 
     def refusal(self, problem: Problem, target: Target) -> str | None:
         mode = Mode.of(problem)

@@ -4,6 +4,7 @@ import ml_dtypes
 import numpy as np
 
 float16, bfloat16, float32 = np.float16, ml_dtypes.bfloat16, np.float32
+int8, int32, int64 = np.int8, np.int32, np.int64
 manual_seed = np.random.seed
 
 
@@ -17,8 +18,8 @@ class Tensor(np.ndarray):
     def float(self):
         return self.astype(float32)
 
-    def t(self):
-        return self.T
+    def transpose(self, first, second):
+        return self.swapaxes(first, second)
 
     def clone(self):
         return self.copy(order="K")
@@ -40,8 +41,21 @@ def randn(*shape):
     return np.random.randn(*shape).astype(float32).view(Tensor)
 
 
-def randint(high, shape):
-    return np.random.randint(high, size=shape).view(Tensor)
+def randint(*bounds_and_shape, dtype=int64):
+    *bounds, shape = bounds_and_shape
+    return np.random.randint(*bounds, size=shape, dtype=dtype).view(Tensor)
+
+
+def tensor(values, dtype):
+    return np.array(values, dtype).view(Tensor)
+
+
+def stack(tensors):
+    return np.stack(tensors).view(type(tensors[0]))
+
+
+def cat(tensors):
+    return np.concatenate(tensors).view(type(tensors[0]))
 
 
 def matmul(a, b):
