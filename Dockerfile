@@ -3,6 +3,7 @@ WORKDIR /src
 COPY pyproject.toml constraints.txt README.md ./
 COPY app app
 COPY simulator simulator
+COPY tilewright tilewright
 COPY tiling tiling
 RUN python3 -m venv /opt/tilewright \
     && /opt/tilewright/bin/pip install --no-cache-dir --constraint constraints.txt ".[postgres,dask]"

@@ -8,6 +8,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PUBLIC = {
+    "tilewright": "optimize shapes simulate tune",
     "tiling": """
         Default InputError OpInfo OpType Problem RegistryError Target Violation create_tiling describe_op
         int32 op_names register_op register_tiling to_json uint8 uint32 uint64""",
@@ -39,9 +40,9 @@ def test_the_docs_and_examples_import_only_public_names():
     imported = set()
     for file in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.py")]:
         text = file.read_text(encoding="utf-8")
-        imported.update(re.findall(r"^import ((?:app|tiling|simulator)\S*)", text, re.MULTILINE))
+        imported.update(re.findall(r"^import ((?:app|tilewright|tiling|simulator)\S*)", text, re.MULTILINE))
         for module, names in re.findall(
-            r"^from ((?:app|tiling|simulator)\S*) import (.+)", text, re.MULTILINE
+            r"^from ((?:app|tilewright|tiling|simulator)\S*) import (.+)", text, re.MULTILINE
         ):
             imported.update(f"{module}.{name.split()[0]}" for name in names.split(","))
     assert "tiling.OpType" in imported

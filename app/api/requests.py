@@ -9,6 +9,7 @@ from pydantic_core import to_json
 
 from app.store import Store
 from app.store.entries import Label
+from simulator.chips import Chip
 from simulator.timing import CacheState
 from tiling.problem import DEFAULT_CANN, CannRelease, Dimension, DType, Problem, Target, WeightFormat
 from tiling.workloads import WorkloadOptions, parse_tokens, read_upload
@@ -117,8 +118,11 @@ class WorkloadRequest(_FurtherMembers):
         return self
 
     def options(self, store: Store) -> WorkloadOptions:
+        return self.options_on(store.chip(self.chip) if self.chip else None)
+
+    def options_on(self, chip: Chip | None) -> WorkloadOptions:
         given = self.model_dump(include={field.name for field in fields(WorkloadOptions)})
-        given["chip"] = store.chip(self.chip) if self.chip else None
+        given["chip"] = chip
         given["cann"] = parse_cann(self.cann)
         given["cann_as_given"] = self.cann if "cann" in self.model_fields_set else ""
         given["op"] = op_or_auto(self.op)

@@ -13,6 +13,7 @@ from app.cli.bank_exchange import export, import_
 from app.cli.catalogue import chips, common_options, ops
 from app.cli.help_text import hide_python_types
 from app.cli.measure import measure
+from app.cli.optimize import optimize
 from app.cli.pad import pad
 from app.cli.serve import serve
 from app.cli.shapes import shapes
@@ -28,6 +29,7 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
 )
 cli.callback()(common_options)
+cli.command()(optimize)
 cli.command()(tune)
 cli.command()(simulate)
 cli.command()(shapes)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from tiling.search.report import TuneReport
     from tiling.search.results import TuneResult
 
-_INTERRUPTED = 130
+INTERRUPTED = 130
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def tune(
     if out:
         prepare_folder(out)
     files.prepare(workloads)
-    report, complete = _search(planned, run, chips)
+    report, complete = run_searches(planned, run, chips)
     if complete:
         # Ctrl-C here gives up only the pointers.
         with suppress(KeyboardInterrupt):
@@ -96,12 +96,12 @@ def tune(
     for path in files.write(report, chips):
         print(f"Wrote {path}", file=sys.stderr if as_json else sys.stdout)
     if not complete:
-        raise typer.Exit(_INTERRUPTED)
+        raise typer.Exit(INTERRUPTED)
     if all(result.verdict == "unsupported" and not result.measured_us for result in report.results):
         raise typer.Exit(1)
 
 
-def _search(planned: "Plan", run: RunOptions, chips: list["Chip"]) -> tuple["TuneReport", bool]:
+def run_searches(planned: "Plan", run: RunOptions, chips: list["Chip"]) -> tuple["TuneReport", bool]:
     """The report, and whether it is complete. Ctrl-C ends the search and keeps the finished shapes."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress

@@ -15,12 +15,12 @@ from tiling.search.totals import ranked, reaches_with_time, saved_us
 _MOST_ROWS = 2000
 _MOST_ROOFLINES = 6
 
-_TEMPLATES = Environment(
+TEMPLATES = Environment(
     loader=PackageLoader("app.reports", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
-_TEMPLATES.filters["us"] = "{:,.1f}".format
-_TEMPLATES.filters["grouped"] = "{:,}".format
-_TEMPLATES.filters["percent"] = "{:.1%}".format
+TEMPLATES.filters["us"] = "{:,.1f}".format
+TEMPLATES.filters["grouped"] = "{:,}".format
+TEMPLATES.filters["percent"] = "{:.1%}".format
 
 
 def render_page(report: TuneReport, chips: Sequence[Chip] = ()) -> str:
@@ -32,7 +32,7 @@ def render_page(report: TuneReport, chips: Sequence[Chip] = ()) -> str:
         reason = [f"{result.verdict}: {result.reason}"] * (result.verdict != "faster")
         for note in (*reason, *result.notes):
             notes[note].append(number)
-    return _TEMPLATES.get_template("page.html").render(
+    return TEMPLATES.get_template("page.html").render(
         report=report,
         rows=rows,
         notes=notes,

@@ -91,7 +91,7 @@ def plan(workload: Workload, settings: Settings, baseline: "Bank | None" = None)
     skipped = workload.skipped
     shapes: list[tuple[Shape, Hashable]] = []
     groups: dict[Hashable, list[Shape]] = defaultdict(list)
-    for shape in _without_tilings(workload.with_rivals().shapes):
+    for shape in without_tilings(workload.with_rivals().shapes):
         try:
             group = _group(shape)
         except RegistryError as error:
@@ -124,7 +124,7 @@ def plan(workload: Workload, settings: Settings, baseline: "Bank | None" = None)
     )
 
 
-def _without_tilings(shapes: list[Shape]) -> Iterator[Shape]:
+def without_tilings(shapes: list[Shape]) -> Iterator[Shape]:
     """A search takes no tiling, so rows that only list tilings for one call count as one row."""
 
     def call(shape: Shape) -> Hashable:

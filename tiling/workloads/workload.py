@@ -170,6 +170,10 @@ class Workload:
         return [entry for entry in self.entries if isinstance(entry, Shape)]
 
     @property
+    def chips(self) -> list[Chip]:
+        return list(dict.fromkeys(shape.target.chip for shape in self.shapes))
+
+    @property
     def calls(self) -> list[Shape]:
         """The shapes, with only the first of each set of alternatives."""
         first = {shape.alternatives: shape for shape in reversed(self.shapes)}

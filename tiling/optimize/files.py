@@ -1,0 +1,133 @@
+"""What a plan's folder holds: banks, results, scripts, edits, the report and the kit."""
+
+import shlex
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tiling.banks import Bank
+from tiling.deliver.export import export_reviewed
+from tiling.deliver.gate import Gate
+from tiling.deliver.outputs import RESULTS_FILE
+from tiling.deliver.writing import write_export
+from tiling.errors import InputError
+from tiling.files import write_atomically
+from tiling.measure.kit import plan_kit, write_kit
+from tiling.optimize import folder as names
+from tiling.optimize.optimization import Optimization
+from tiling.optimize.report import OptimizeReport
+from tiling.optimize.summary import answer, saving_text
+from tiling.search.facts import Fact, Observation
+
+_WIDTH = 100
+_HERE = '"$(cd "$(dirname "${BASH_SOURCE:-$0}")" && pwd)"'
+_PURPOSES = {
+    names.REPORT_FILE: "the whole report, for a browser",
+    names.SERVE_FILE: "starts vllm-ascend with the plan: sh serve.sh MODEL [your other arguments]",
+    names.ENVIRONMENT_FILE: "the environment alone, for your own launcher: source it in bash",
+    names.EDITS_FILE: "lines to edit and commands to run, which no switch applies",
+    names.KIT_FOLDER: "times the actions on your own NPU: see its README",
+    names.PLAN_FILE: "the report as JSON",
+    RESULTS_FILE: "the tuned shapes, for `compare`, `bank import` and `measure kit`",
+}
+
+
+@dataclass(frozen=True)
+class PlanFiles:
+    optimization: Optimization
+    report: OptimizeReport
+    #: The report as HTML.
+    page: str
+    baseline: Bank | None = None
+    #: What the registry knows under the results' keys.
+    stored: Sequence[Fact | Observation] = ()
+
+    def write(self, folder: Path) -> None:
+        names.replace_plan(folder, self._fill)
+
+    def _fill(self, folder: Path) -> None:
+        report, tuned = self.report, self.report.tuned()
+        chips = self.optimization.workload.chips
+        export = export_reviewed(tuned.results, Gate(chips), self.baseline, report.same_chips)
+        banks = write_export(export, folder)
+        texts = {
+            names.PLAN_FILE: report.model_dump_json(indent=1) + "\n",
+            RESULTS_FILE: tuned.model_dump_json(indent=1) + "\n",
+            names.REPORT_FILE: self.page,
+            names.ENVIRONMENT_FILE: _environment(report, bool(banks)),
+            names.SERVE_FILE: _serve(report),
+            names.EDITS_FILE: _edits(report),
+        }
+        for name, text in texts.items():
+            if text:
+                write_atomically(folder / name, text)
+        remarks = [f"Not in a bank: {item.what}: {item.reason}." for item in export.refused]
+        for chip in chips:
+            results = [result for result in tuned.results if result.chip == chip.name]
+            try:
+                kit = plan_kit(results, chip, top=1)
+            except InputError as error:
+                remarks.append(f"There is no kit for {chip.name}: {error}".partition("\n")[0])
+            else:
+                write_kit(kit, folder / names.KIT_FOLDER / (chip.soc if chips[1:] else ""))
+        listing = {name: purpose for name, purpose in _PURPOSES.items() if (folder / name).exists()}
+        listing |= {path.relative_to(folder).as_posix(): "a bank" for path in banks}
+        write_atomically(folder / names.README_FILE, "\n".join(_readme(report, listing, remarks)) + "\n")
+
+
+def _environment(report: OptimizeReport, has_banks: bool) -> str:
+    """No text of the user's goes into a script."""
+    lines = ["# Source this in bash, for every worker on every node, before the model starts."]
+    if has_banks:
+        lines.append("# CANN then loads the banks in this folder, and none of your other custom banks.")
+        lines.append(f"export TUNE_BANK_PATH={_HERE}")
+    lines += [f"export {shlex.quote(variable)}" for variable in report.environment]
+    if not lines[1:]:
+        lines.append("# This plan needs no variable.")
+    return "\n".join(lines) + "\n"
+
+
+def _serve(report: OptimizeReport) -> str:
+    if not report.arguments:
+        return ""
+    return (
+        "#!/bin/sh\n"
+        "# Usage: sh serve.sh MODEL [further arguments of `vllm serve`, which win over these]\n"
+        f"# What {names.EDITS_FILE} lists, if there is one, is not applied here.\n"
+        'model=${1:?"give the model\'s folder"}\n'
+        "shift\n"
+        f'. "$(dirname "$0")/{names.ENVIRONMENT_FILE}"\n'
+        f'exec vllm serve "$model" {shlex.join(report.arguments)} "$@"\n'
+    )
+
+
+def _edits(report: OptimizeReport) -> str:
+    edits = (a for a in report.actions if not a.left_out and a.kind != "bank")
+    return "\n".join(
+        f"{action.title}\n{_wrapped(action.how)}\n\n{textwrap.indent(action.lines, '    ')}\n"
+        for action in edits
+        if action.kind != "token_sizes" or not action.arguments
+        if action.lines or not (action.arguments or action.environment)
+    )
+
+
+def _readme(report: OptimizeReport, listing: dict[str, str], remarks: list[str]) -> Iterator[str]:
+    yield from filter(None, (report.subject, *report.conditions))
+    if report.partial:
+        yield "PARTIAL: the run did not end, so a whole one may find more."
+    yield _wrapped(answer(report), "")
+    for number, action in enumerate(report.actions, 1):
+        yield f"\n{number}. {action.title}"
+        left_out = [f"Not in the total: {action.left_out}"] if action.left_out else []
+        lines = saving_text(action), *left_out, f"How sure: {action.evidence}", f"How: {action.how}"
+        yield from map(_wrapped, (*lines, *action.details))
+    yield "\nFiles"
+    yield from (f"   {name}: {purpose}" for name, purpose in listing.items())
+    yield from (f"\n{remark}" for remark in remarks)
+
+
+def _wrapped(text: str, indent: str = "   ") -> str:
+    return textwrap.fill(
+        text, _WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
+    )

@@ -1,0 +1,155 @@
+"""The server's own settings: how it is started, the sizes that it captures, and its parallel degree."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+
+from pydantic import BaseModel
+
+from tiling.advice.timer import Timer
+from tiling.errors import InputError
+from tiling.optimize.ledger import Ledger, StepKey
+from tiling.optimize.report import Action
+from tiling.workloads.models import serving
+from tiling.workloads.models.model import Model
+
+_CONFIG = "--additional-config"
+#: Doubling the chips is worth a word only if it saves this share of the matmul time.
+_WORTH_MORE_CHIPS = 0.25
+_WORTH_MORE_REPLICAS = 0.05
+_NO_COMMUNICATION = "communication between chips is not counted"
+
+
+class Server(BaseModel):
+    """One model under vllm-ascend, as it was simulated."""
+
+    group: str
+    capture_sizes: list[int]
+    #: The layers whose rows are not padded to a capture size.
+    unpadded: list[str]
+    environment: list[str]
+    arguments: list[str]
+
+
+def server_of(model: Model) -> Server | None:
+    options = model.options
+    if options.training or model.config.family.diffusion:
+        return None
+    environment, arguments = [], ["--tensor-parallel-size", str(options.tp)]
+    if model.replicas > 1:
+        arguments += ["--data-parallel-size", str(model.replicas)]
+    if options.ep > 1:
+        arguments.append("--enable-expert-parallel")
+    arguments += ["--max-num-seqs", str(options.max_num_seqs)]
+    arguments += ["--max-num-batched-tokens", str(options.max_num_batched_tokens)]
+    if options.format_b == "NZ":
+        switch = serving.nz_switches(options.cann)[0]
+        environment += switch.environment
+        arguments += switch.arguments
+    if options.sequence_parallel and options.cann >= "9.0":
+        arguments += [_CONFIG, '{"enable_flashcomm1": true}']
+    elif options.sequence_parallel:
+        environment.append("VLLM_ASCEND_ENABLE_FLASHCOMM1=1")
+    return Server(
+        group=model.group,
+        capture_sizes=list(serving.capture_sizes(options)),
+        unpadded=[layer.name for layer in model.layers if layer.role == "head"],
+        environment=environment,
+        arguments=arguments,
+    )
+
+
+def merged(arguments: Iterable[str]) -> list[str]:
+    """The server reads only its last --additional-config, so all of them become one."""
+    plain, config, words = [], {}, iter(arguments)
+    for word in words:
+        if word == _CONFIG:
+            config |= json.loads(next(words))
+        else:
+            plain.append(word)
+    return [*plain, _CONFIG, json.dumps(config)] if config else plain
+
+
+def capture_action(
+    server: Server, padded_us: Mapping[int, float], ledger: Ledger, margin: float
+) -> Action | None:
+    """Drop the capture sizes that are slower than the next one. `padded_us` is by tokens, after all else."""
+    kept, savings, dropped = list[int](), list[tuple[StepKey, float]](), list[str]()
+    for size in reversed(server.capture_sizes):
+        larger = kept[-1] if kept else 0
+        if size in padded_us and larger in padded_us and padded_us[size] >= padded_us[larger] * (1 + margin):
+            savings.append(((server.group, size), padded_us[size] - padded_us[larger]))
+            dropped.insert(0, f"{size} runs as {larger}")
+        else:
+            kept.append(size)
+    if not savings:
+        return None
+    switch = serving.capture_switch(tuple(reversed(kept)))
+    sizes = ", ".join(str(size) for size in server.capture_sizes if size not in kept)
+    return Action(
+        kind="token_sizes",
+        title="Skip the batch sizes that are slower than the next one up",
+        evidence="simulated; the other ops' cost for the added rows is not counted",
+        saved=ledger.by_step(savings),
+        how=f"Leave {sizes} out of vllm-ascend's --cudagraph-capture-sizes",
+        details=[
+            "The server records a graph for each capture size, and pads a step to the next one. "
+            f"With these left out, {'; '.join(dropped)}.",
+            "It does nothing under --enforce-eager.",
+        ],
+        lines=" ".join(switch.arguments),
+        arguments=list(switch.arguments),
+    )
+
+
+def other_degrees(model: Model, ledger: Ledger, timer: Timer) -> Iterator[Action]:
+    """Twice the degree on twice the chips, and half of it as two replicas on the same chips."""
+    tp, tokens = model.options.tp, model.tokens
+    if model.config.family.diffusion:
+        return
+    doubled = _step_times(model, 2 * tp, {size: size for size in tokens}, timer)
+    title = f"Spread the model over twice the chips (TP {2 * tp})"
+    yield from _degree(model, ledger, doubled, title, f"--tp {2 * tp}", _WORTH_MORE_CHIPS)
+    if tp % 2 == 0 and model.options.ep == 1:
+        halved = _step_times(model, tp // 2, {size: -(-size // 2) for size in tokens}, timer)
+        title = f"Run two copies at TP {tp // 2} on the same chips, with half the tokens each"
+        yield from _degree(model, ledger, halved, title, f"--tp {tp // 2}", _WORTH_MORE_REPLICAS)
+
+
+def _step_times(model: Model, tp: int, runs_as: Mapping[int, int], timer: Timer) -> dict[int, float]:
+    """By the tokens of today's step. It is empty if the degree is impossible or a layer has no time."""
+    other = model.under(tp=tp, tokens=tuple(dict.fromkeys(runs_as.values())))
+    try:
+        calls = [shape for shape in other.workload().calls if shape.group == other.group]
+    except InputError:
+        return {}
+    spent: dict[int | None, float] = defaultdict(float)
+    for shape in calls:
+        if not (run := timer.attempt(shape)):
+            return {}
+        spent[shape.tokens] += run.time_us * shape.count
+    return {size: spent[own] for size, own in runs_as.items() if (own in spent)}
+
+
+def _degree(
+    model: Model, ledger: Ledger, times: Mapping[int, float], title: str, option: str, least_share: float
+) -> Iterator[Action]:
+    steps = {(model.group, size): us for size, us in times.items() if (model.group, size) in ledger.before_us}
+    saved = ledger.by_step((step, ledger.before_us[step] - us) for step, us in steps.items())
+    if (
+        saved
+        and sum(step.us for step in saved) > 0
+        and sum(s.share for s in saved) / len(saved) >= least_share
+    ):
+        yield Action(
+            kind="parallel_degree",
+            title=title,
+            evidence=f"simulated with no other action; {_NO_COMMUNICATION}",
+            saved=saved,
+            how=f"Change --tensor-parallel-size, and run `tilewright optimize` again with {option}",
+            left_out=_NO_COMMUNICATION,
+            details=[
+                "Communication grows with the degree and can outweigh the saving. A lower degree needs room "
+                "for more weights on each chip. Every shape changes, so plan again."
+            ],
+        )
