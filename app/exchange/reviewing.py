@@ -2,7 +2,7 @@
 
 import dataclasses
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from app.store import Entry, Store
@@ -26,9 +26,10 @@ def gate_of(
     return Gate(tuple(store.own_chips), cann, experimental, run=run)
 
 
-def remember_calls(store: Store, results: Iterable[TuneResult]) -> None:
+def remember_calls(store: Store, results: Sequence[TuneResult]) -> None:
     """Keep what a profile or a model showed, so that it still holds when the shape is tuned again."""
     store.add_observations(observations_of(results, store.chip))
+    store.add_layer_names(results)
 
 
 def review_report(store: Store, report: TuneReport, gate: Gate | None = None) -> TuneReport:
@@ -52,9 +53,12 @@ def evidence_about(store: Store, entries: Sequence[Entry]) -> list[Evidence[Entr
 def review_entries(store: Store, entries: Sequence[Entry], gate: Gate | None = None) -> list[Entry]:
     """The entries with their gains, what they cover, and whatever keeps them from going out."""
     gate = gate or gate_of(store)
+    known = zip(entries, evidence_about(store, entries), store.layer_names(entries), strict=True)
     return [
-        described(entry, evidence).model_copy(update={"withheld": Choice(gate, evidence).withheld(entry)})
-        for entry, evidence in zip(entries, evidence_about(store, entries), strict=True)
+        described(entry, evidence).model_copy(
+            update={"withheld": Choice(gate, evidence).withheld(entry), "used_by": names}
+        )
+        for entry, evidence, names in known
     ]
 
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from simulator import Chip
 from tiling.banks import Bank, parse_bank
+from tiling.banks.reading import as_baseline
 from tiling.problem import Target
 from tiling.search import Plan, Settings, plan
 from tiling.workloads.workload import Shape, Skipped, Workload
@@ -19,8 +20,9 @@ class BaselineBank(BaseModel):
     file_name: str
     text: str
 
-    def read(self) -> Bank:
-        return parse_bank(self.text.encode(), self.file_name)
+    def read(self, workload: Workload) -> Bank:
+        chips = list(dict.fromkeys(shape.target.chip for shape in workload.shapes))
+        return as_baseline(parse_bank(self.text.encode(), self.file_name), chips, self.file_name)
 
 
 class Work(BaseModel):
@@ -53,7 +55,7 @@ class Work(BaseModel):
         for members in self.shapes:
             target = Target(**members["target"] | {"chip": chip(members["target"]["chip"])})
             workload.entries.append(_shape().validate_python(members | {"target": target}))
-        return plan(workload, self.settings, self.baseline.read() if self.baseline else None)
+        return plan(workload, self.settings, self.baseline.read(workload) if self.baseline else None)
 
 
 @cache

@@ -28,6 +28,7 @@ class Entry(Fact):
     stale: bool = Field(description="Simulated with another simulator version or chip file than today's.")
     search: str | None = Field(None, description="The key of the search that found it.")
     covers: str | None = Field(None, description="For an imported record: the sizes and types under its key.")
+    used_by: list[str] = Field([], description="The models and layers that its problem was tuned for.")
     speedup: float | None = Field(None, description="`default_time_us` over `time_us`.")
     barred: str | None = Field(None, description="What a device showed against this tiling, under its key.")
     withheld: str | None = Field(None, description="Why it is not served or exported, barred or not.")

@@ -14,7 +14,7 @@ import simulator
 from app.store import queries
 from app.store.database import batches, connect, insert_new, store_error
 from app.store.entries import Entry, Fact, Measured, from_row, key_id, subject, to_row
-from app.store.tables import EVERY_KEY, entries, observations, searches
+from app.store.tables import EVERY_KEY, entries, layer_names, observations, searches
 from simulator.chips import Chip, get_chip, list_chips
 from tiling.banks.records import form_names
 from tiling.problem import Problem, Target
@@ -26,6 +26,9 @@ from tiling.search.results import TuneResult
 
 if TYPE_CHECKING:
     from tiling.search import Task
+
+#: In characters. PostgreSQL cannot index long text.
+_LONGEST_NAME = 200
 
 
 @contextmanager
@@ -89,6 +92,30 @@ class Store:
         ]
         with self.engine.begin() as connection:
             insert_new(connection, observations, rows)
+
+    def add_layer_names(self, results: Iterable[TuneResult]) -> None:
+        rows = (
+            {
+                "subject": subject(result.op, result.chip, result.problem),
+                "name": f"{result.group} {result.name}".replace("\0", "").strip()[:_LONGEST_NAME],
+            }
+            for result in results
+            if result.name and result.default
+        )
+        with self.engine.begin() as connection:
+            for batch in batches(rows):
+                insert_new(connection, layer_names, batch)
+
+    def layer_names(self, listed: Sequence[Entry]) -> list[list[str]]:
+        """For each entry, what workloads have called its problem."""
+        subjects = [subject(entry.op, entry.chip, entry.problem) for entry in listed]
+        names: dict[str, list[str]] = defaultdict(list)
+        query = sa.select(layer_names).order_by(layer_names.c.name)
+        with self.engine.connect() as connection:
+            for batch in batches(set(subjects)):
+                for key, name in connection.execute(query.where(layer_names.c.subject.in_(batch))):
+                    names[key].append(name)
+        return [names[key] for key in subjects]
 
     def add_search(self, task: "Task", results: Sequence[TuneResult]) -> None:
         """Store a finished task and its entries together, so that a kill leaves both or neither."""

@@ -83,6 +83,14 @@ observations = sa.Table(
     sa.Index("ix_observations_key", "chip", "op", "key_id"),
 )
 
+#: What workloads have called each problem, as in "llama down_proj".
+layer_names = sa.Table(
+    "layer_names",
+    metadata,
+    sa.Column("subject", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+)
+
 #: A cache of what the gate decided. A row holds until the rules change or its key has more evidence.
 rulings = sa.Table(
     "rulings",

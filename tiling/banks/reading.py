@@ -66,14 +66,17 @@ def read_one_bank(path: Path) -> Bank:
 
 
 def read_baseline(path: Path, chips: Sequence[Chip]) -> Bank:
+    return as_baseline(read_one_bank(path), chips, str(path))
+
+
+def as_baseline(bank: Bank, chips: Sequence[Chip], name: str) -> Bank:
     """The installed vendor bank. A renamed copy is taken to be for the one chip in use."""
-    bank = read_one_bank(path)
     if not bank.soc and len(chips) == 1:
         return dataclasses.replace(bank, soc=chips[0].soc, cores=chips[0].cube_cores)
     if not any(bank.is_for(chip) for chip in chips):
         own = f"is for {bank.soc} with {bank.cores} cores" if bank.soc else "does not name its chip"
         wanted = ", ".join(f"{chip.soc} with {chip.cube_cores} cores" for chip in chips)
-        raise InputError(f"the baseline bank {path} {own}, but the workload is for {wanted}")
+        raise InputError(f"the baseline bank {name} {own}, but the workload is for {wanted}")
     return bank
 
 

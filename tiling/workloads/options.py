@@ -148,6 +148,8 @@ def _expand(item: str) -> list[int]:
     if not found:
         if not item.isdecimal():
             raise InputError(f"{quoted(item)} is neither a number nor a range such as 16:256:16 or 1:4096:x2")
+        if len(item) == 3 and item.startswith("0"):
+            raise InputError("commas separate the sizes, so write 4096 and not 4,096")
         return [parse_size(item, "a size")]
     low, high = parse_size(found[1], "a range's start"), parse_size(found[2], "a range's end")
     step = parse_size(found[4] or "1", "a range's step")
