@@ -32,10 +32,11 @@ KINDS = [
     ((5, 9), (10, 13), (9, 12.5)),
 ]
 #: What an op type may need of a problem. It gets the first that it can tune.
-FORMS = [{}, {"dtype": "int8", "trans_a": False}, {"groups": 8, "dtype": "bf16", "trans_a": False}]
+FORMS = [{}, *({"dtype": "int8", "trans_a": False} | more for more in ({}, {"groups": 8, "format_b": "NZ"}))]
 #: The most tilings that no bound prunes in a space that counts as enumerable.
-ENUMERABLE = 12_000
-TRIES = 40
+ENUMERABLE = 20_000
+#: Problems drawn for each op type and kind of size, and those of them whose spaces are counted.
+TRIES, CANDIDATES = 40, 10
 
 
 def drawn_case(op, kind, draw):
@@ -50,18 +51,19 @@ def drawn_case(op, kind, draw):
     target = Target(chip, cache=draw.choice(["cold", "warm"]))
     for form in FORMS:
         problem = Problem(**sizes, **given | form)
-        if not op.cannot_run(problem, target):
-            return None if op.no_tuning(problem, target) else TuningCase(op, problem, target)
+        if not (op.cannot_run(problem, target) or op.no_tuning(problem, target)):
+            return TuningCase(op, problem, target)
     return None
 
 
-def varied_cases(seed, wanted=lambda case: True):
-    """Cases of each op type that has a search, in turn, over the kinds of size."""
-    draw, ops = random.Random(seed), list(tunable_ops())
+def varied_cases(seed, choose=lambda cases: cases[0]):
+    """A case of each op type that has a search, in turn, over the kinds of size."""
+    draw = random.Random(seed)
     for kind in cycle(KINDS):
-        for op in ops:
+        for op in tunable_ops():
             cases = [case for _ in range(TRIES) if (case := drawn_case(op, kind, draw))]
-            yield from islice(filter(wanted, cases[:4]), 1)
+            if cases and (case := choose(cases)):
+                yield case
 
 
 def searched(case, strategy=Search.run, **settings):
@@ -76,18 +78,25 @@ def best_us(search):
     return min(case.time_us(tiling) for tiling in [None, *(s.tiling for s in search.best(4))])
 
 
-def enumerable(case):
-    search = Search(Scorer([case], Settings()))
-    unpruned = [s for s in search.structures if s.lower_bound < search.cutoff()]
-    points = sum(1 for _ in islice((d for s in unpruned for d in s.completions({})), ENUMERABLE + 1))
-    return 0 < points <= ENUMERABLE
+def enumerable(cases):
+    """The first case whose space can be enumerated but exceeds the budget, or else the largest below it."""
+    small = {}
+    for case in cases[:CANDIDATES]:
+        search = Search(Scorer([case], Settings()))
+        unpruned = [s for s in search.structures if s.lower_bound < search.cutoff()]
+        points = sum(1 for _ in islice((d for s in unpruned for d in s.completions({})), ENUMERABLE + 1))
+        if DEFAULT_BUDGET < points <= ENUMERABLE:
+            return case
+        if 0 < points <= DEFAULT_BUDGET:
+            small[points] = case
+    return small[max(small)] if small else None
 
 
 def describe(case):
     return f"{case.op.name} {case.problem} {case.target.chip.name} {case.target.cache}"
 
 
-def quality(shapes=30, seed=2):
+def quality(shapes=30, seed=4):
     shares, larger = [], 0
     for case in islice(varied_cases(seed, enumerable), shapes):
         every, found = searched(case, Search.enumerate, budget=MAX_BUDGET), searched(case)
@@ -95,6 +104,8 @@ def quality(shapes=30, seed=2):
         tried, space = len(found.scorer.costs), len(every.scorer.costs)
         larger += space > DEFAULT_BUDGET
         print(f"  {describe(case)}: {shares[-1]:.1f}% with {tried} tilings of {space:,}", flush=True)
+        if beaten := sum(s.cost < s.lower_bound for s in every.structures):
+            print(f"    {beaten} structures beat their lower bounds, so pruning may have hidden better ones")
     detail = f"{shapes} spaces, {larger} of them larger than the budget after pruning"
     state(
         "share of enumeration's speed, geometric mean, %",

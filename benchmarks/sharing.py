@@ -8,6 +8,7 @@ import resource
 import tempfile
 import time
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -15,6 +16,7 @@ from harness import TARGET, state
 
 from tiling.search import Settings, plan, run_task
 from tiling.workloads import WorkloadOptions, read_workload
+from tiling.workloads.models.serving import server_tokens
 
 CONFIG = {
     "architectures": ["Qwen3ForCausalLM"],
@@ -28,12 +30,12 @@ CONFIG = {
     "vocab_size": 151936,
     "torch_dtype": "bfloat16",
 }
-#: The sizes that vllm-ascend captures by default, and its budget for prefill.
-TOKENS = (1, 2, 4, *range(8, 257, 8), 2048)
+OPTIONS = WorkloadOptions(chip=TARGET.chip, op="auto", tp=8, cache="model")
 
 
-def workload(tokens=TOKENS):
-    options = WorkloadOptions(chip=TARGET.chip, op="auto", tp=8, tokens=tokens, cache="model")
+def workload(tokens=None):
+    """By default at the server's capture sizes and its budget for prefill, as `optimize` takes them."""
+    options = replace(OPTIONS, tokens=tokens or server_tokens(OPTIONS))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "config.json"
         path.write_text(json.dumps(CONFIG))

@@ -11,6 +11,7 @@ from rich.text import Text
 from app.cli.tables import plain_console, print_remarks, print_table, print_warnings, spans
 from app.cli.timings import tiling_text
 from app.cli.totals import print_totals
+from tiling.search.evidence import Subject
 from tiling.search.report import TuneReport
 from tiling.search.results import Candidate, TuneResult
 from tiling.search.totals import Total, experimental_us, ranked, saved_us, spent_us
@@ -76,12 +77,24 @@ def _print_shapes(console: Console, shown: list[TuneResult]) -> None:
     rows = [_row(number, result, len(ops) > 1, len(conditions) > 1) for number, result in enumerate(shown, 1)]
     print_table(console, rows, words=("shape", "name", "op", "target", "verdict", "reach", "why"))
     console.print()
+    if effort := _effort(shown):
+        console.print(effort)
+    if any(result.stock for result in shown):
+        console.print("gain: over your own tiling.")
     if any(result.speedup_range for result in shown):
         console.print("range: the gain over both cache states and the uncertainty of the fitted constants.")
     if any(result.reach_basis != "none" for result in shown):
         console.print(
             "reach: whether the call runs that op, by a device, a published rule or a pattern in data."
         )
+
+
+def _effort(results: list[TuneResult]) -> str:
+    """Problems under one bank key share a search, which counts once."""
+    searches = {Subject.of(result): result for result in results if result.tilings_tried}.values()
+    tried = sum(result.tilings_tried for result in searches)
+    rejected = sum(result.tilings_rejected for result in searches)
+    return f"Tried {plural(tried, 'tiling')}, and rejected {rejected:,} more as illegal." if tried else ""
 
 
 def _row(number: int, result: TuneResult, name_op: bool, name_target: bool) -> dict[str, str | Text]:
@@ -99,7 +112,8 @@ def _row(number: int, result: TuneResult, name_op: bool, name_target: bool) -> d
         "target": f"{result.chip} {result.cann} {result.cache}" if name_target else "",
         "count": f"{result.count:,}",
         "measured us": f"{result.measured_us:,.1f}" if result.measured_us else "",
-        "default us": _time(result.default),
+        "default us": _time(result.stock or result.default),
+        "yours us": _time(result.default) if result.stock else "",
         "best us": _time(result.best),
         "gain": f"{result.speedup:.2f}x" if result.speedup else "",
         "range": f"{spread[0]:.2f}-{spread[1]:.2f}" if spread else "",

@@ -23,6 +23,7 @@ def test_the_users_tiling_is_the_one_to_beat(tilewright):
     assert (beaten["default"]["tiling"], beaten["default"]["time_us"]) == (timed["tiling"], timed["time_us"])
     assert beaten["speedup"] == timed["time_us"] / beaten["best"]["time_us"]
     assert (beaten["verdict"], beaten["stock"]["time_us"]) == ("faster", stock["default"]["time_us"])
+    assert "yours us" in tilewright(*CATLASS, *own).stdout
 
 
 def test_beating_a_poor_tiling_earns_no_record_that_the_default_matches(tilewright, tmp_path):
@@ -65,3 +66,5 @@ def test_the_api_takes_no_study():
 def test_the_report_counts_the_tilings_of_any_sampler(tilewright):
     result = result_of(tilewright(*TUNE, "--sampler", "random", "--json"))
     assert 0 < result["tilings_tried"] <= 40
+    counts = f"Tried {result['tilings_tried']} tilings, and rejected {result['tilings_rejected']} more"
+    assert counts in tilewright(*TUNE, "--sampler", "random").stdout
