@@ -51,6 +51,8 @@ class Ruling(BaseModel):
     experimental: bool = False
     #: The first release that can run the record, unless all can.
     needs: CannRelease | None = None
+    #: Our own record has a batch hazard, which a workload or the user has accepted.
+    hazard: bool = False
     refused: list[Skipped] = []
     withdrawn: list[str] = []
     #: The forms of a key that was tuned and got no record.
@@ -92,6 +94,7 @@ def export_reviewed(
                 unsaid: dict[str, Any] = {
                     "refused": [],
                     "needs": None,
+                    "hazard": False,
                     "simulated": False,
                     "experimental": False,
                 }
@@ -110,6 +113,7 @@ def rule_on_stored(choice: Choice[Any]) -> Ruling:
         cann = choice.gate.cann or gain.cann or DEFAULT_CANN
         hit = {problem: choice.evidence.forms_hit(problem, cann) for problem in choice.problems}
         _add_gain(ruling, op, choice.evidence.chip, hit, gain.problem, gain.tiling)
+        ruling.hazard = _has_hazard(op, gain.tiling)
         ruling.saved_us, ruling.simulated = choice.saved_us(gain), gain.origin == "simulated"
         ruling.experimental = choice.gate.experimental and bool(choice.gate.objection(gain, choice.evidence))
     for fact in choice.carried:
@@ -134,6 +138,7 @@ def _rule_on_results(members: Sequence[TuneResult], chip: Chip) -> Ruling:
     if chosen and chosen.best:
         hit = {member.problem: member.key_forms for member in members}
         _add_gain(ruling, op, chip, hit, chosen.problem, chosen.best.tiling)
+        ruling.hazard = _has_hazard(op, chosen.best.tiling)
         ruling.saved_us, ruling.simulated = sum(map(_gain_us, passing)), chosen.best.origin == "simulated"
         ruling.experimental = chosen.clearance == "experimental"
     else:
@@ -171,6 +176,10 @@ def add_bank(export: Export, op: str, chip: Chip, rulings: Iterable[Ruling]) -> 
             else:
                 export.simulated += ruling.simulated
                 export.experimental += ruling.experimental
+        if ruling.hazard:
+            export.notes.append(
+                f"Run no batched matmul of {records[0]} under this bank: its output could stay unwritten."
+            )
         if ruling.needs:
             export.notes.append(f"The record for {records[0]} needs CANN {ruling.needs} or later.")
     if slots:
@@ -224,6 +233,10 @@ def _add_records(
         ):
             ruling.needs = release if age else ruling.needs
             return
+
+
+def _has_hazard(op: str, members: dict[str, Any]) -> bool:
+    return bool(get_op(op).batch_hazard(create_tiling(op, members)))
 
 
 def _gain_us(result: TuneResult) -> float:

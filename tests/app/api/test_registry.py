@@ -117,3 +117,32 @@ def test_exports_change_their_etag_with_their_content(api):
     assert statuses() == [304, 304]
     answer(api.post("/measurements", json=item(chip, 192, time_us=50, default_time_us=70)), 201)
     assert statuses() == [200, 200]
+
+
+def test_wrong_numbers_for_a_twin_empty_a_finished_jobs_bank(server, api):
+    chip, problem = "910_9381", {"m": 9, "n": 128, "k": 32768}
+    job = server.ended(server.submit({"chip": chip, "problems": [problem], "budget": 25}))
+    path, best = f"/exports/{chip}/MatMulV3", job["results"][0]["best"]["tiling"]
+    assert answer(api.get(path, params={"job": job["id"]}))["records"] == job["headline"]["tilings"] == 1
+    run = {"chip": chip, "problem": problem | {"m": 5, "dtype": "bf16"}, "tiling": best, "outcome": "wrong"}
+    answer(api.post("/measurements", json=run), 201)
+    for params in ({}, {"job": job["id"], "experimental": True}):
+        bank = answer(api.get(path, params=params))
+        assert bank["records"] == 0 and "wrong numbers" in bank["refused"][0]["reason"]
+    assert server.job(job["id"])["headline"]["deployable"] == 0
+    assert all(
+        "wrong numbers" in e["barred"] for e in answer(api.get("/tilings", params={"chip": chip}))["tilings"]
+    )
+
+
+def test_a_problem_with_further_members_is_stored_filtered_and_looked_up(api):
+    about = {"chip": "910_9391", "op": "GroupedMatmul"}
+    problem = {"m": 640, "n": 512, "k": 256, "group_sizes": [160, 200, 0, 280]}
+    answer(api.post("/tilings", json=about | {"problem": problem, "tiling": {"tokens_hint": 144}}), 201)
+    assert [answer(api.get("/tilings", params=about | {"groups": g}))["total"] for g in (4, 8)] == [1, 0]
+    plain, asked = (
+        answer(api.get("/tilings/lookup", params=about | problem | {"experimental": e}))
+        for e in (False, True)
+    )
+    assert plain["match"] == "default" and "no device has confirmed" in plain["withheld"]
+    assert asked["entry"]["problem"]["group_sizes"] == problem["group_sizes"]

@@ -106,6 +106,31 @@ def test_a_merge_leaves_out_an_illegal_record_and_fails(tilewright, tmp_path):
     assert not (tmp_path / "registry.db").exists()
 
 
+def test_the_search_prefers_one_l2_tile(tune):
+    [result] = tune("4096x24x16384")
+    assert result["default"]["tiling"]["l2MTileCnt"] > 1
+    assert (result["clearance"], result["best"]["tiling"]["l2MTileCnt"]) == ("cleared", 1)
+
+
+def test_an_experimental_record_goes_out_once_a_device_has_timed_and_checked_it(tune, tilewright, tmp_path):
+    [result] = tune("512x256x7168", "--op", "auto", "--dtype", "bf16", "--out", "out")
+    assert (result["op"], result["clearance"], records(tmp_path)) == ("MatMulV2", "experimental", [])
+    for outcome, forms in (("", 0), ("ok", 2)):
+        runs = (result, "default", 40, outcome), (result, "best", 30, outcome)
+        tilewright(
+            "measure", "import", measurements(tmp_path / "times.csv", *runs, op="MatMulV2"), "--out", "out"
+        )
+        tilewright("bank", "export", "--out", "again")
+        assert len(records(tmp_path / "out")) == len(records(tmp_path / "again")) == forms
+
+
+def test_a_call_argument_is_given_only_on_request(tune):
+    words = "2560x4096x7168", "--op", "auto", "--dtype", "int8", "--format-b", "NZ", "--groups", 16
+    [plain], [asked] = tune(*words), tune(*words, "--experimental")
+    assert not any(candidate["paste"] for candidate in (plain["best"], *plain["candidates"]))
+    assert "tuning_config" in asked["best"]["paste"]
+
+
 def test_a_record_with_l2_tiles_is_carried_from_another_bank_with_a_warning(tilewright, tmp_path):
     path = bank_file(tmp_path, line(l2MTileCnt=2))
     assert "BatchMatMulV3" in tilewright("bank", "check", path, "--no-rescore").stdout
