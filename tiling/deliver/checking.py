@@ -144,9 +144,10 @@ def _structure(record: Record, bank: Bank) -> Iterator[Finding]:
 
 
 def _judge(record: Record, target: Target, report: BankCheck, rescore: bool) -> None:
-    op, problem = record.op_type, record.problem()
-    if op is None:
+    op, codec = record.op_type, codec_of(record.op)
+    if op is None or codec is None:
         return
+    problem = codec.judged_as(record.key)
     if problem is None or op.cannot_run(problem, target):
         message = "the key has types, formats or batches that are not modelled, so its tiling is unchecked"
         report.findings.append(_finding("warning", "unmodelled-key", message, record))
@@ -159,7 +160,10 @@ def _judge(record: Record, target: Target, report: BankCheck, rescore: bool) -> 
         )
     if hazard := op.batch_hazard(record.tiling()):
         report.findings.append(_finding("warning", "batch-hazard", f"{record}: {hazard}", record))
-    if not rescore or any(v.hard for v in violations):
+    if reason := op.no_tuning(problem, target):
+        report.findings.append(_finding("note", "not-read", f"{record}: {reason}", record))
+        return
+    if not rescore or record.problem() is None or any(v.hard for v in violations):
         return
     try:
         score = _score(op, record, problem, target)

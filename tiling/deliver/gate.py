@@ -164,7 +164,9 @@ class Gate:
             target = Target(evidence.chip, self.cann or last.cann or DEFAULT_CANN, last.cache or "cold")
             routed = evidence.route(problem, target)
             # Only a pattern says that the record will not run there, which is too little to risk a loss.
-            if routed.reach == "no" and routed.basis != "pattern":
+            if (routed.reach == "no" and routed.basis != "pattern") or get_op(fact.op).no_tuning(
+                problem, target
+            ):
                 continue
             verdicts = {peer.verdict for peer in facts}
             if "uncertain" in verdicts and "faster" not in verdicts and fact.origin != "measured":
@@ -182,7 +184,7 @@ def _broken_rules(op: OpType[Any], tiling: Any, fact: Fact, target: Target) -> s
     if codec is None:
         violations = op.check(tiling, fact.problem, target)
     elif fact.bank_key:
-        served = codec.problem(codec.parse(fact.bank_key))
+        served = codec.judged_as(codec.parse(fact.bank_key))
         modelled = served and not op.cannot_run(served, target)
         violations = op.check_record(tiling, served, target) if served and modelled else []
     elif fact.origin == "imported" and op.delivery.established:

@@ -47,6 +47,10 @@ class KeyCodec(ABC, Generic[K]):
         """By a short name, each key that the runtime may ask for. Where that is in doubt, all are written."""
         return {"usual": self.key(problem)}
 
+    def judged_as(self, key: K) -> Problem | None:
+        """A problem with the same legality rules as this key, even where none describes the key itself."""
+        return self.problem(key)
+
     def filed_under(self, key: K) -> Problem | None:
         """The problem that the registry lists an imported record under. With none, it is not imported."""
         return self.problem(key)

@@ -137,7 +137,14 @@ def test_wrong_numbers_for_a_twin_empty_a_finished_jobs_bank(server, api):
 
 def test_a_problem_with_further_members_is_stored_filtered_and_looked_up(api):
     about = {"chip": "910_9391", "op": "GroupedMatmul"}
-    problem = {"m": 640, "n": 512, "k": 256, "group_sizes": [160, 200, 0, 280]}
+    problem = {
+        "m": 640,
+        "n": 4096,
+        "k": 7168,
+        "dtype": "int8",
+        "format_b": "NZ",
+        "group_sizes": [160, 200, 0, 280],
+    }
     answer(api.post("/tilings", json=about | {"problem": problem, "tiling": {"tokens_hint": 144}}), 201)
     assert [answer(api.get("/tilings", params=about | {"groups": g}))["total"] for g in (4, 8)] == [1, 0]
     plain, asked = (

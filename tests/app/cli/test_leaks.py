@@ -1,8 +1,10 @@
 """Records that once left by one way though another withheld them, as a user would meet them."""
 
 import json
+import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +18,8 @@ from tiling.problem import Problem, Target
 from tiling.registry import get_op
 from tiling.workloads.workload import Shape
 
+FIRST_FORMAT = Path(__file__).parents[1] / "exchange" / "first_format"
+QUANT_BANK = FIRST_FORMAT / NAME.replace("MatMulV3", "QuantBatchMatmulV3")
 LONG_K = "192x128x24576"
 
 
@@ -144,6 +148,20 @@ def test_the_filter_finds_an_imported_record_by_all_that_its_key_covers(tilewrig
     with open_store(str(tmp_path / "registry.db")) as store:
         assert [m for m in range(90, 120) if store.count(EntryFilter(m=m, dtype="bf16"))] == [*range(97, 112)]
         assert store.count(EntryFilter(dtype="fp32")) == 0
+
+
+@pytest.mark.parametrize("released", ["quant.db", "quant_export.json"])
+def test_released_quantised_records_survive_whole(tilewright, tmp_path, released):
+    if released.endswith(".db"):
+        shutil.copy(FIRST_FORMAT / released, tmp_path / "registry.db")
+    else:
+        assert "6 added" in tilewright("bank", "import", FIRST_FORMAT / released).stdout
+    tilewright("bank", "export", "--out", "out")
+    assert sorted(r.text for r in records(tmp_path / "out")) == sorted(QUANT_BANK.read_text().splitlines())
+    listed = json.loads(tilewright("bank", "export", "--format", "json").stdout)["tilings"]
+    before = json.loads((FIRST_FORMAT / "quant_export.json").read_text())["tilings"]
+    assert sorted(map(json.dumps, listed)) == sorted(map(json.dumps, before))
+    assert "0 added" in tilewright("bank", "import", QUANT_BANK).stdout
 
 
 def test_db_refuses_another_programs_file_and_export_creates_none(tilewright, tmp_path):
