@@ -105,10 +105,11 @@ def test_the_commands_take_results_to_a_bank_and_to_json(tilewright, tmp_path):
     assert (listed["time_us"], listed["origin"]) == (80, "simulated")
 
 
-def test_a_vendor_bank_of_an_op_type_that_is_not_tuned_passes_through(other, reference_data):
+def test_a_vendor_bank_passes_through_but_for_its_illegal_records(other, reference_data):
     file = reference_data / "banks" / "Ascend910B2_24_AiCore_QuantBatchMatmulV3_runtime_kb.json"
-    assert import_files([file], other).skipped == []
-    first_of_each_key = {
-        r.key: r.knowledge for r in reversed(parse_bank(file.read_bytes(), file.name).records)
-    }
-    assert dict(records(other)) == first_of_each_key
+    skipped = import_files([file], other).skipped
+    assert len(skipped) == 4
+    assert all("db_l0c = 2" in item.reason for item in skipped)
+    illegal = {int(item.what.split()[-1]) for item in skipped}
+    shipped = parse_bank(file.read_bytes(), file.name).records
+    assert dict(records(other)) == {r.key: r.knowledge for r in reversed(shipped) if r.line not in illegal}

@@ -1,7 +1,7 @@
 import enum
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
 from typing import Literal
 
 import jsonschema
@@ -12,7 +12,7 @@ from tiling.registry import create_tiling, describe_op, factory, get_op, op_name
 from tiling.registry.fields import field_list, from_json, to_json, uint8, value_from_text
 
 PLUGIN = """
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
 from tiling.registry.fields import uint32
 from tiling.registry import register_tiling
 
@@ -50,7 +50,7 @@ def ones(op):
     ("op", "class_name", "count", "first", "last", "tunable"),
     [
         ("MatMulV3", "MatMulV3TunnerTiling", 23, "usedCoreNum", "tilingEnable", True),
-        ("QuantBatchMatmulV3", "GemmTunnerTiling", 28, "batch_dim", "db_cub", False),
+        ("QuantBatchMatmulV3", "GemmTunnerTiling", 28, "batch_dim", "db_cub", True),
     ],
 )
 def test_the_vendors_classes_are_registered(op, class_name, count, first, last, tunable):
@@ -87,11 +87,12 @@ def test_missing_fields_are_named():
         create_tiling("MatMulV3", members)
 
 
-def test_an_unknown_or_untunable_op_type_is_named():
+def test_an_unknown_or_untunable_op_type_is_named(scratch_registry):
     with pytest.raises(RegistryError, match=r"unknown op type 'Conv9D'.*MatMulV3"):
         create_tiling("Conv9D", {})
-    with pytest.raises(RegistryError, match="QuantBatchMatmulV3 can be read, checked and rewritten, but not"):
-        get_op("QuantBatchMatmulV3")
+    register_tiling("Carried")(make_dataclass("Carried", [("rows", int)], frozen=True))
+    with pytest.raises(RegistryError, match="Carried can be read, checked and rewritten, but not"):
+        get_op("Carried")
 
 
 def test_one_class_serves_several_op_types_but_a_name_is_taken_once(scratch_registry):

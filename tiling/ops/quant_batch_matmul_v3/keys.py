@@ -37,6 +37,10 @@ class QuantCodec(GemmCodec):
             return problem.changed(per_token=True)
         return problem
 
+    def judged_as(self, key: GemmKey) -> Problem | None:
+        """No problem has an A in NZ, as a fifth of the vendor's records do, but the rules are the same."""
+        return self.problem(key._replace(a_format=GemmKey._field_defaults["a_format"]))
+
     def describe(self, problem: Problem) -> str:
         """Such as `(1..15)x4096x4096 int8 NN NZ out=fp16/bf16`."""
         mode = Mode.of(problem)

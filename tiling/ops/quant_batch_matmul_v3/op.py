@@ -100,15 +100,13 @@ class QuantBatchMatmulV3(OpType[GemmTunnerTiling]):
         return members | {"kernel": host.kernel.value, "blocks": host.usedCoreNum}
 
     def remarks(self, tiling: GemmTunnerTiling, problem: Problem, target: Target) -> list[str]:
-        if runs_as_basic(tiling, problem, target.chip):
+        host, tile = host_tiling(tiling, problem, target), forced_tile(problem, target.chip)
+        if host.template == "basic" or tile is None:
             return []
-        tile = forced_tile(problem, target.chip)
-        if tile is None or tile == base_tile(tiling):
-            return []
-        return [
-            f"For this layer CANN insists on a {' x '.join(map(str, tile))} tile and replaces any tiling "
-            "that has another, so the time is that of the replacement."
-        ]
+        fixed = f"CANN fixes this layer's tile at {' x '.join(map(str, tile))}"
+        if tile == base_tile(tiling) or tiling == self.default(problem, target).tiling:
+            return [f"{fixed}, so a record can change only its grid, panels and buffers."]
+        return [f"{fixed} and replaces this tiling whole, so the time is that of the replacement."]
 
     def caveats(self, tiling: GemmTunnerTiling, problem: Problem, target: Target) -> list[str]:
         found = []
