@@ -1,9 +1,9 @@
-"""A check on the model: the share of the vendor's tuned W8A8 records that simulate no slower than the default.
+"""A check on the model: how many of the vendor's tuned W8A8 records simulate no slower than the default.
 
     python benchmarks/vendor_records.py BANK...
 
-The banks are the files named *_QuantBatchMatmulV3_runtime_kb.json of a CANN installation. A key stands for its
-likeliest call. Records are left out if they are illegal, if that call reads no bank, or if A is stored as NZ.
+The banks are a CANN installation's files named *_QuantBatchMatmulV3_runtime_kb.json. A key stands for its
+likeliest call. A record is left out if it is illegal, if that call reads no bank, or if A is stored as NZ.
 """
 
 import statistics

@@ -82,9 +82,9 @@ class QuantBatchMatmulV3(OpType[GemmTunnerTiling]):
     def reference(self, problem: Problem, product: "Matrix", inputs: Mapping[str, "Matrix"]) -> "Matrix":
         """An int32 bias comes before the scales, and a floating-point one after them."""
         mode = Mode.of(problem)
-        sums = product + inputs["bias"] if mode.int_bias else product
+        sums: Matrix = product + inputs["bias"] if mode.int_bias else product
         if mode.on_vector_cores:
-            scaled = sums * inputs["scale"] * (inputs["token"].T if mode.per_token else 1)
+            scaled: Matrix = sums * inputs["scale"] * (inputs["token"].T if mode.per_token else 1)
             return scaled + inputs["bias"] if mode.float_bias else scaled
         if mode.out_dtype == "int32":
             return sums

@@ -89,7 +89,9 @@ def test_no_bank_is_written_unless_experiments_are_asked_for(tilewright, tmp_pat
 
 def test_bank_check_judges_every_shipped_record(tilewright, reference_data):
     bank = reference_data / "banks" / "Ascend910B4-1_20_AiCore_QuantBatchMatmulV3_runtime_kb.json"
-    (report,) = json.loads(tilewright("bank", "check", bank, "--no-rescore", "--json").stdout)["banks"]
+    (report,) = json.loads(tilewright("bank", "check", bank, "--no-rescore", "--json", status=1).stdout)[
+        "banks"
+    ]
     assert report["checked_for_legality"] == report["records"] == 848
 
 
