@@ -95,10 +95,11 @@ def test_the_vendors_banks_show_their_known_flaws_and_no_other_error(reference_d
     assert sum(report.records for report in matmul) == 923
     known = {"id": 86, "id-range": 4, "shared-id": 7, "dead-key": 20, "final-newline": 13, "l0c-ignored": 7}
     assert {rule: rules[rule] for rule in known} == known
-    # All but the dead keys and the nine records for the 310P.
-    assert sum(report.checked_for_legality for report in reports) == 894
-    errors = [f.rule for report in reports for f in report.findings if f.severity == "error"]
-    assert errors == ["whole-k", "whole-k"]
+    # All but the dead keys and the records for the 310P.
+    assert sum(report.checked_for_legality for report in matmul) == 894
+    assert sum(report.checked_for_legality for report in reports) == 894 + 984
+    errors = Counter(f.rule for report in reports for f in report.findings if f.severity == "error")
+    assert errors == {"whole-k": 2, "l0c-buffers": 8, "grid": 4}
 
 
 def test_rewriting_a_vendor_bank_loses_nothing(reference_data):

@@ -68,10 +68,11 @@ def test_a_merge_says_what_it_did_to_the_file_that_was_there(tmp_path):
     assert [note.split()[0] for note in merge.notes] == ["Kept", "Replaced"]
 
 
-def test_merging_a_vendor_bank_with_itself_keeps_every_line_but_the_illegal_one(reference_data):
+def test_merging_a_vendor_bank_with_itself_keeps_every_line_but_the_illegal_ones(reference_data):
     for path in bank_files([reference_data / "banks"]):
         vendor = read_bank(path)
         merge = merge_banks([vendor, vendor])
-        assert all("K is unaligned" in item.reason for _, item in merge.left_out)
+        flaws = "K is unaligned", "db_l0c = 2", "k_dim must be 1"
+        assert all(any(flaw in item.reason for flaw in flaws) for _, item in merge.left_out)
         lines = [*lines_of(merge), *{record.text for record, _ in merge.left_out}]
         assert (sorted(lines), merge.conflicts) == (sorted(vendor.text().splitlines()), [])
