@@ -13,7 +13,7 @@ from tiling.deliver.outputs import RESULTS_FILE
 from tiling.deliver.writing import write_export
 from tiling.errors import InputError
 from tiling.files import write_atomically
-from tiling.measure.kit import plan_kit, write_kit
+from tiling.measure.kit import ProblemChange, plan_kit, write_kit
 from tiling.optimize import folder as names
 from tiling.optimize.optimization import Optimization
 from tiling.optimize.report import OptimizeReport
@@ -65,8 +65,9 @@ class PlanFiles:
         remarks = [f"Not in a bank: {item.what}: {item.reason}." for item in export.refused]
         for chip in chips:
             results = [result for result in tuned.results if result.chip == chip.name]
+            changes = [change for change in self._changes() if change.before.target.chip == chip]
             try:
-                kit = plan_kit(results, chip, top=1)
+                kit = plan_kit(results, chip, top=1, recommended=True, changes=changes, stored=self.stored)
             except InputError as error:
                 remarks.append(f"There is no kit for {chip.name}: {error}".partition("\n")[0])
             else:
@@ -74,6 +75,22 @@ class PlanFiles:
         listing = {name: purpose for name, purpose in _PURPOSES.items() if (folder / name).exists()}
         listing |= {path.relative_to(folder).as_posix(): "a bank" for path in banks}
         write_atomically(folder / names.README_FILE, "\n".join(_readme(report, listing, remarks)) + "\n")
+
+    def _changes(self) -> Iterator[ProblemChange]:
+        """Each on top of those before it, as the kit times them."""
+        ledger = self.optimization.ledger
+        shapes, times = list(ledger.shapes), dict(ledger.times)
+        for change in self.optimization.survey.changes if self.report.retuned else ():
+            for account, saved_us in ledger.saved(times, change.times).items():
+                place = next(place for place in account.places if place in change.problems)
+                before, after = shapes[place], shapes[place].with_problem(change.problems[place])
+                is_layout = change.action.kind == "weight_layout"
+                yield ProblemChange(
+                    kind="weight_layout" if is_layout else "padding", before=before, after=after, saved_us=saved_us
+                )
+            times |= change.times
+            for place, problem in change.problems.items():
+                shapes[place] = shapes[place].with_problem(problem)
 
 
 def _environment(report: OptimizeReport, has_banks: bool) -> str:
@@ -128,6 +145,4 @@ def _readme(report: OptimizeReport, listing: dict[str, str], remarks: list[str])
 
 
 def _wrapped(text: str, indent: str = "   ") -> str:
-    return textwrap.fill(
-        text, _WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
-    )
+    return textwrap.fill(text, _WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
