@@ -14,12 +14,11 @@ from typing import Any, Unpack
 
 import simulator
 from tilewright._arguments import Options, SearchArguments, Sources, read, search, settings_of
-from tiling.optimize import ActionKind, Optimization, OptimizeReport, as_served
+from tiling.optimize import DEFAULTS, ActionKind, Optimization, OptimizeReport, as_served
 from tiling.optimize.folder import check_folder
 from tiling.search.report import TuneReport
 from tiling.simulate.results import SimulateReport
 from tiling.workloads import ShapeListing, list_shapes
-from tiling.workloads.routing import AUTO
 
 __all__ = ["optimize", "shapes", "simulate", "tune"]
 
@@ -36,7 +35,7 @@ def optimize(
     from app.reports.plan_page import render_plan
     from tiling.optimize.files import PlanFiles
 
-    settings, rest = settings_of({"op": AUTO, "cache": "model", "share_work": True, **options})
+    settings, rest = settings_of({**DEFAULTS, **options})
     served = as_served(read(workload, rest, allow_empty=True))
     if out:
         check_folder(Path(out))

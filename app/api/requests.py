@@ -131,15 +131,20 @@ class WorkloadRequest(_FurtherMembers):
 
 
 def read_request(
-    request: WorkloadRequest, options: WorkloadOptions, file: Path | None, name: str
+    request: WorkloadRequest,
+    options: WorkloadOptions,
+    file: Path | None,
+    name: str,
+    *,
+    allow_empty: bool = False,
 ) -> Workload:
     """The workload of a request. `file` is the server's own copy of the upload, and `name` its label."""
     if file:
         with file.open("rb") as stream:
-            return read_upload(stream, options, name)
+            return read_upload(stream, options, name, allow_empty=allow_empty)
     if request.problems is None:
         text = request.workload.encode() if isinstance(request.workload, str) else to_json(request.workload)
-        return read_upload(text, options, "workload")
+        return read_upload(text, options, "workload", allow_empty=allow_empty)
     workload, target = Workload(notes=release_note(options.cann_as_given)), options.target()
     for given in request.problems:
         own = {name: getattr(given, name) for name in given.model_fields_set - {"name", "count"}}

@@ -22,7 +22,7 @@ from tiling.errors import InputError
 Body = TypeVar("Body", bound=WorkloadRequest)
 
 #: In a form, these are JSON text.
-_NESTED = ("problems", "group_sizes", "fix", "ranges")
+_NESTED = ("problems", "group_sizes", "fix", "ranges", "without")
 _FILE = {"type": "string", "format": "binary"}
 
 

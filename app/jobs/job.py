@@ -19,6 +19,7 @@ class ActiveJob:
         self.failures: list[str] = []
         #: When it was last given a worker, counted in tasks started.
         self.turn = 0
+        self.wants_pointers = True
         #: Once every search has ended: the report, with its pointers to advice.
         self.advised: Future[TuneReport] | None = None
 

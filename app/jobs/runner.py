@@ -11,19 +11,23 @@ from app.jobs.collector import collect_again, uncollected
 from app.jobs.dispatch import Dispatcher, Finished
 from app.jobs.job import ActiveJob
 from app.jobs.pointers import Pointers
+from app.jobs.surveys import Surveys
 from app.jobs.work import Work
 from app.jobs.workers import BusyError, Workers
 from app.store import Store
 from app.store.jobs import RESUMABLE, JobRecords, Status
 from simulator.errors import TilewrightError
 from tiling.deliver.gate import Gate
+from tiling.errors import InputError
+from tiling.optimize import Optimization, OptimizeReport
 from tiling.search.report import TuneReport
-from tiling.workloads.workload import Workload
+from tiling.workloads.workload import WARNING, Workload
 
 MAX_JOBS = 100
 MAX_WAITING_SEARCHES = 200_000
 
 _PAUSE_SECONDS = 1.0
+_NOT_SURVEYED = f"{WARNING}this report is partial: the job has not timed its calls yet."
 
 log = logging.getLogger("tilewright")
 
@@ -39,6 +43,7 @@ class Runner:
         self.records = JobRecords(store.engine, on_change)
         self._store, self._workers, self._pointers = store, workers, pointers
         self._dispatcher = Dispatcher(workers, store)
+        self._surveys = Surveys(workers, store.chip, self._dispatcher.wake)
         self._jobs: dict[str, ActiveJob] = {}
         self._lock = threading.RLock()
         self._turn = 0
@@ -47,14 +52,15 @@ class Runner:
 
     def start(self, ready: Callable[[float], bool]) -> None:
         """Take up the jobs that a previous run left. Searches begin once `ready(timeout)` is true."""
-        for job_id, work in self.records.unfinished():
+        for job_id, stored in self.records.unfinished():
             try:
-                plan = Work.model_validate_json(work).plan(self._store.chip)
+                work = Work.model_validate_json(stored)
+                plan = work.plan(self._store.chip)
             except (TilewrightError, ValueError) as error:
                 self.records.end(job_id, "failed", TuneReport(results=[]), 0, f"it cannot resume: {error}")
             else:
                 log.info("Resuming job %s", job_id)
-                self._jobs[job_id] = ActiveJob(job_id, plan, self._store)
+                self._admit(ActiveJob(job_id, plan, self._store), work)
         self._thread = threading.Thread(target=self._run, args=(ready,), name="jobs", daemon=True)
         self._thread.start()
 
@@ -73,16 +79,21 @@ class Runner:
         if sum(len(job.unfinished) for job in jobs) + searches > MAX_WAITING_SEARCHES:
             raise BusyError(f"the queue would pass its limit of {MAX_WAITING_SEARCHES:,} searches")
 
-    def submit(self, name: str, work: Work, digest: str, idempotency_key: str | None) -> str | None:
+    def submit(
+        self, name: str, work: Work, digest: str, idempotency_key: str | None, **labels: str | None
+    ) -> str | None:
         """The new job's id, or None if another request has just taken the key."""
         with uncollected(len(work.shapes)):
             job = ActiveJob("", work.plan(self._store.chip), self._store)
         stored = work.model_dump_json()
         with self._lock:
             self.check_room(len(job.unfinished))
-            job_id = self.records.add(name, stored, len(job.plan.tasks), digest, idempotency_key)
+            job_id = self.records.add(
+                name, stored, len(job.plan.tasks), digest, idempotency_key, kind=work.kind, **labels
+            )
             if job_id:
-                job.id, self._jobs[job_id] = job_id, job
+                job.id = job_id
+                self._admit(job, work)
         self._dispatcher.wake()
         return job_id
 
@@ -95,16 +106,42 @@ class Runner:
 
     def resume(self, job_id: str) -> None:
         """Queue what a cancelled or failed job has left. Any other job is left as it is."""
-        plan = Work.model_validate_json(self.records.work(job_id)).plan(self._store.chip)
+        work = self.work(job_id)
+        plan = work.plan(self._store.chip)
         with self._lock:
             if (stored := self.records.get(job_id)) and stored.status in RESUMABLE:
                 job = ActiveJob(job_id, plan, self._store)
                 self.check_room(len(job.unfinished))
                 self.records.reopen(job_id, len(job.finished))
-                self._jobs[job_id] = job
+                self._admit(job, work)
         self._dispatcher.wake()
 
+    def work(self, job_id: str) -> Work:
+        return Work.model_validate_json(self.records.work(job_id))
+
     def report(self, job_id: str, gate: Gate | None = None) -> TuneReport:
+        """The results so far. For an `optimize` job they are of the calls as its actions leave them."""
+        if (stored := self.records.get(job_id)) and stored.kind == "optimize":
+            return self.optimized(job_id, gate)[1].tuned()
+        return self._searched(job_id, gate)
+
+    def optimized(self, job_id: str, gate: Gate | None = None) -> tuple[Optimization | None, OptimizeReport]:
+        """The report of an `optimize` job so far. The optimization is None until its survey has ended."""
+        # A job's searches are planned before its survey is stored, so they are read after it.
+        work = self.work(job_id)
+        if optimization := work.optimization(self._store.chip):
+            return optimization, optimization.report(self._searched(job_id, gate))
+        return None, OptimizeReport(partial=True, skipped=work.skipped, notes=[_NOT_SURVEYED, *work.notes])
+
+    def _admit(self, job: ActiveJob, work: Work) -> None:
+        self._jobs[job.id] = job
+        if work.needs_survey:
+            self._surveys.add(job.id, work)
+        elif work.survey:
+            # Its own report holds the advice.
+            job.wants_pointers = False
+
+    def _searched(self, job_id: str, gate: Gate | None) -> TuneReport:
         """It passes the gate each time, since a device may have spoken after the job ended."""
         job = self._jobs.get(job_id)
         report = job.report() if job else self.records.report(job_id) or TuneReport(results=[])
@@ -128,8 +165,10 @@ class Runner:
     def _step(self) -> None:
         capacity = self._workers.capacity() if self._jobs else 0
         with self._lock:
-            for job in [job for job in self._jobs.values() if not job.unfinished]:
-                self._conclude(job)
+            self._attend_to_surveys()
+            for job in list(self._jobs.values()):
+                if not job.unfinished and job.id not in self._surveys:
+                    self._conclude(job)
             for key in list(self._dispatcher.running):
                 if not any(key in job.unfinished for job in self._jobs.values()):
                     self._dispatcher.abandon(key)
@@ -137,6 +176,22 @@ class Runner:
                 pass
         if ended := self._dispatcher.collect(_PAUSE_SECONDS):
             self._deliver(ended)
+
+    def _attend_to_surveys(self) -> None:
+        for job_id, work in self._surveys.ended().items():
+            if isinstance(work, str):
+                self._end(self._jobs[job_id], "failed", TuneReport(results=[]), work)
+                continue
+            try:
+                job = ActiveJob(job_id, work.plan(self._store.chip), self._store)
+            except InputError as error:
+                self._end(self._jobs[job_id], "failed", TuneReport(results=[]), str(error))
+                continue
+            self._admit(job, work)
+            self.records.replan(job_id, work.model_dump_json(), len(job.finished), len(job.plan.tasks))
+            self._surveys.drop(job_id)
+        for job_id in self._surveys.start():
+            self.records.advance(job_id, 0)
 
     def _start_one(self, capacity: int) -> bool:
         """Give a worker to the job that has fewest, and among those to the one that has waited longest."""
@@ -161,16 +216,19 @@ class Runner:
 
     def _conclude(self, job: ActiveJob) -> None:
         """End a job that has no search left, once its advice is in. Other jobs go on meanwhile."""
-        if job.advised is None:
+        if not job.wants_pointers:
+            self._end(job, "failed" if job.error() else "done", job.report())
+        elif job.advised is None:
             workload = Workload([shape for shape, _, _ in job.plan.places])
             job.advised = self._pointers.add_to(job.report(), workload)
             job.advised.add_done_callback(lambda _: self._dispatcher.wake())
         elif job.advised.done():
             self._end(job, "failed" if job.error() else "done", job.advised.result())
 
-    def _end(self, job: ActiveJob, status: Status, report: TuneReport) -> None:
+    def _end(self, job: ActiveJob, status: Status, report: TuneReport, error: str | None = None) -> None:
         remember_calls(self._store, report.results)
-        self.records.end(job.id, status, report, len(job.finished), job.error())
+        self.records.end(job.id, status, report, len(job.finished), error or job.error())
+        self._surveys.drop(job.id)
         del self._jobs[job.id]
         if not self._jobs:
             collect_again()

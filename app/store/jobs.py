@@ -1,4 +1,4 @@
-"""The record of tuning jobs. Their finished shapes are in the searches table, not here."""
+"""The record of jobs. Their finished shapes are in the searches table, not here."""
 
 import secrets
 from collections.abc import Callable, Iterator
@@ -15,6 +15,7 @@ from app.store.database import StoreError, describe, insert_new
 from app.store.tables import jobs
 from tiling.search.report import TuneReport
 
+JobKind = Literal["tune", "optimize"]
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
 RESUMABLE: tuple[Status, ...] = ("failed", "cancelled")
@@ -32,6 +33,9 @@ class Progress(BaseModel):
 class JobSummary(BaseModel):
     id: str
     name: str
+    kind: JobKind
+    chip: str | None = Field(description="Of its shapes. Null if none has one, as in a level-0 profile.")
+    model: str | None = Field(description="Its models and their degrees, if the workload is a config.")
     status: Status
     progress: Progress
     error: str | None = Field(description="Why the job failed.")
@@ -39,7 +43,10 @@ class JobSummary(BaseModel):
     finished_at: datetime | None
 
 
-_SUMMARIES = sa.select(*jobs.c["id", "name", "status", "done", "total", "error", "created_at", "finished_at"])
+_SUMMARIES = sa.select(
+    *jobs.c["id", "name", "kind", "chip", "model", "status", "done", "total", "error"],
+    *jobs.c["created_at", "finished_at"],
+)
 
 
 @contextmanager
@@ -68,13 +75,15 @@ class JobRecords:
         """`on_change` gets a job's id once its new status or progress is stored."""
         self._engine, self._on_change = engine, on_change
 
-    def add(self, name: str, work: str, total: int, digest: str, idempotency_key: str | None) -> str | None:
-        """The new job's id, or None if the key is taken."""
+    def add(
+        self, name: str, work: str, total: int, digest: str, idempotency_key: str | None, **labels: str | None
+    ) -> str | None:
+        """The new job's id, or None if the key is taken. `labels` are its kind, chip and model."""
         job_id = secrets.token_hex(8)
         row = {"id": job_id, "name": name, "status": "queued", "done": 0, "total": total, "work": work}
         row |= {"request_digest": digest, "idempotency_key": idempotency_key, "created_at": datetime.now(UTC)}
         with self._engine.begin() as connection:
-            return job_id if insert_new(connection, jobs, [row]) else None
+            return job_id if insert_new(connection, jobs, [row | labels]) else None
 
     def with_key(self, idempotency_key: str) -> tuple[str, str] | None:
         """The id and the request's digest of the job that was sent with this key."""
@@ -108,6 +117,10 @@ class JobRecords:
 
     def advance(self, job_id: str, done: int) -> None:
         self._change(job_id, status="running", done=done)
+
+    def replan(self, job_id: str, work: str, done: int, total: int) -> None:
+        """Keep what a job has found out about its own searches."""
+        self._change(job_id, work=work, done=done, total=total)
 
     def end(
         self, job_id: str, status: Status, report: TuneReport, done: int, error: str | None = None

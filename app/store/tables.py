@@ -129,4 +129,7 @@ jobs = sa.Table(
     sa.Column("report", sa.Text),
     sa.Column("created_at", UtcTime, nullable=False),
     sa.Column("finished_at", UtcTime),
+    sa.Column("kind", sa.Text, nullable=False, server_default="tune"),
+    sa.Column("chip", sa.Text),
+    sa.Column("model", sa.Text),
 )

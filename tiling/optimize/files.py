@@ -21,7 +21,13 @@ from tiling.optimize.summary import answer, saving_text
 from tiling.search.facts import Fact, Observation
 
 _WIDTH = 100
-_HERE = '"$(cd "$(dirname "${BASH_SOURCE:-$0}")" && pwd)"'
+_BANKS = """\
+# CANN loads the banks under TUNE_BANK_PATH, and then none of your other custom banks. So it is set only
+# while this folder holds a bank: `measure import` adds the tilings that a device has confirmed.
+tilewright_plan=$(CDPATH= cd -- "$(dirname -- "${BASH_SOURCE:-$0}")" && pwd)
+if ls "$tilewright_plan"/*/unified_bank/*.json >/dev/null 2>&1; then
+    export TUNE_BANK_PATH="$tilewright_plan"
+fi"""
 _PURPOSES = {
     names.REPORT_FILE: "the whole report, for a browser",
     names.SERVE_FILE: "starts vllm-ascend with the plan: sh serve.sh MODEL [your other arguments]",
@@ -55,7 +61,7 @@ class PlanFiles:
             names.PLAN_FILE: report.model_dump_json(indent=1) + "\n",
             RESULTS_FILE: tuned.model_dump_json(indent=1) + "\n",
             names.REPORT_FILE: self.page,
-            names.ENVIRONMENT_FILE: _environment(report, bool(banks)),
+            names.ENVIRONMENT_FILE: _environment(report),
             names.SERVE_FILE: _serve(report),
             names.EDITS_FILE: _edits(report),
         }
@@ -86,20 +92,22 @@ class PlanFiles:
                 before, after = shapes[place], shapes[place].with_problem(change.problems[place])
                 is_layout = change.action.kind == "weight_layout"
                 yield ProblemChange(
-                    kind="weight_layout" if is_layout else "padding", before=before, after=after, saved_us=saved_us
+                    kind="weight_layout" if is_layout else "padding",
+                    before=before,
+                    after=after,
+                    saved_us=saved_us,
                 )
             times |= change.times
             for place, problem in change.problems.items():
                 shapes[place] = shapes[place].with_problem(problem)
 
 
-def _environment(report: OptimizeReport, has_banks: bool) -> str:
+def _environment(report: OptimizeReport) -> str:
     """No text of the user's goes into a script."""
     lines = ["# Source this in bash, for every worker on every node, before the model starts."]
-    if has_banks:
-        lines.append("# CANN then loads the banks in this folder, and none of your other custom banks.")
-        lines.append(f"export TUNE_BANK_PATH={_HERE}")
     lines += [f"export {shlex.quote(variable)}" for variable in report.environment]
+    if any(action.kind == "bank" for action in report.actions):
+        lines.append(_BANKS)
     if not lines[1:]:
         lines.append("# This plan needs no variable.")
     return "\n".join(lines) + "\n"
@@ -145,4 +153,6 @@ def _readme(report: OptimizeReport, listing: dict[str, str], remarks: list[str])
 
 
 def _wrapped(text: str, indent: str = "   ") -> str:
-    return textwrap.fill(text, _WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
+    return textwrap.fill(
+        text, _WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
+    )

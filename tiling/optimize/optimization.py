@@ -19,8 +19,13 @@ from tiling.search.planning import without_tilings
 from tiling.search.report import TuneReport
 from tiling.wording import plural
 from tiling.workloads.models.model import models_of
+from tiling.workloads.reader import refuse_as_empty
+from tiling.workloads.routing import AUTO
 from tiling.workloads.scope import mark_batched_keys
 from tiling.workloads.workload import WARNING, Shape, Workload
+
+#: Where the options of `optimize` start from other values than those of `tune`.
+DEFAULTS = {"op": AUTO, "cache": "model", "share_work": True}
 
 _BANKS_DO_BETTER = "tuned tilings for the shapes as they are save more"
 _DELIVERED_BY: dict[str, ActionKind] = {"bank": "bank", "call_argument": "call_argument"}
@@ -28,6 +33,8 @@ _DELIVERED_BY: dict[str, ActionKind] = {"bank": "bank", "call_argument": "call_a
 
 def as_served(workload: Workload) -> Workload:
     """With each model at the token counts that a server runs, unless some were given."""
+    if not workload.shapes and not any(item.measured_total_us for item in workload.skipped):
+        raise refuse_as_empty("matmul to work on", workload.skipped)
     served = replace(workload, entries=[*without_tilings(workload.shapes), *workload.skipped], models=[])
     for model in models_of(workload):
         served.models.append(other := model.at_server_tokens())
@@ -156,6 +163,12 @@ class Optimization:
                 f"{WARNING}this report is partial. {plural(len(searched.missing), 'shape')} still had to be "
                 "tuned, so a bank may save more than it says."
             )
+        timed = {
+            (s.op, s.problem) for place, s in enumerate(self.ledger.shapes) if place in self.survey.times
+        }
+        if failed := [r for r in searched.results if not r.default and (r.op, r.problem) in timed]:
+            first = f"{failed[0].problem}: {failed[0].reason}"
+            yield f"{WARNING}{plural(len(failed), 'shape')} could not be tuned, such as {first}"
         untimed = [a.shape.name or str(a.shape.problem) for a in self.ledger.accounts if not a.spent_us]
         untimed += [item.what for item in searched.skipped if not item.measured_total_us]
         if names := list(dict.fromkeys(untimed)):

@@ -59,9 +59,7 @@ def tiling_actions(gains: Mapping[Account, TilingGain], ledger: Ledger) -> Itera
         action.experimental = experimental
         if not goes_out:
             action.left_out = _NOT_ASKED_FOR
-            action.how = (
-                "Run the kit on your device and import its results, or run this again with --experimental"
-            )
+            action.how = "Run PLAN/kit on your device, then `tilewright measure import PLAN/kit --out PLAN`"
             action.details += sorted({f"Held back: {result.withheld}." for result in results})
         yield action
 

@@ -52,7 +52,9 @@ def read_workload(
     return collector.finish(allow_empty)
 
 
-def read_upload(data: bytes | BinaryIO, options: WorkloadOptions, name: str = "upload") -> Workload:
+def read_upload(
+    data: bytes | BinaryIO, options: WorkloadOptions, name: str = "upload", *, allow_empty: bool = False
+) -> Workload:
     """Read an uploaded file or pasted text. `name` is only a label: nothing here opens a path."""
     stream = io.BytesIO(data) if isinstance(data, bytes) else data
     if stream.seek(0, io.SEEK_END) > MAX_UPLOAD_BYTES:
@@ -60,7 +62,7 @@ def read_upload(data: bytes | BinaryIO, options: WorkloadOptions, name: str = "u
     stream.seek(0)
     collector = _Collector(options)
     collector.read(stream, printable(name))
-    return collector.finish(allow_empty=False)
+    return collector.finish(allow_empty)
 
 
 def files_of(source: str | Path) -> list[Path]:

@@ -1,8 +1,10 @@
-"""Tuning jobs."""
+"""Jobs: `tune` or `optimize` on a workload."""
 
 import asyncio
+import operator
+import pathlib
 from collections.abc import AsyncIterator
-from typing import Annotated
+from typing import Annotated, Self
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Response
 from fastapi.responses import StreamingResponse
@@ -15,12 +17,16 @@ from app.api.paging import Page, Paging
 from app.api.requests import WorkloadRequest, read_request
 from app.api.service import Served, Service
 from app.api.uploads import Sent, described, json_or_form
-from app.jobs.work import BaselineBank, Work
+from app.jobs.work import BaselineBank, Work, labels_of
 from app.store.entries import Label
-from app.store.jobs import UNFINISHED, JobSummary, Status
+from app.store.jobs import UNFINISHED, JobKind, JobSummary, Status
+from tiling.errors import InputError
+from tiling.optimize import DEFAULTS, ActionKind, OptimizeReport, as_served
 from tiling.search import Settings
 from tiling.search.report import TuneReport
 from tiling.search.settings import DEFAULT_BUDGET
+from tiling.workloads import WorkloadOptions
+from tiling.workloads.workload import Workload
 
 MAX_BUDGET = 10_000
 
@@ -40,20 +46,42 @@ JobId = Annotated[str, Path(pattern=r"^[\w-]{1,64}$")]
 
 
 class JobRequest(WorkloadRequest, Settings):
-    """A workload, and the options of `tune`."""
+    """A workload, and the options of `tune` or `optimize`."""
 
     model_config = ConfigDict(
         frozen=True,
         json_schema_extra={"examples": [{"chip": "910B3", "problems": [{"m": 4096, "n": 24, "k": 16384}]}]},
     )
 
+    # These two are left out of the JSON at their defaults, so that stored digests hold.
+    kind: JobKind = Field(
+        "tune",
+        description="`optimize` ranks all that can be done. Its `op` defaults to `auto`, its `cache` to "
+        "`model`, and its `tokens` to the sizes that a server runs.",
+        exclude_if=lambda kind: kind == "tune",
+    )
+    without: list[ActionKind] = Field(
+        [], max_length=16, description="Kinds of action that `optimize` leaves out.", exclude_if=operator.not_
+    )
     name: Label = Field("", description="A label for the list of jobs.")
     budget: int = Field(DEFAULT_BUDGET, ge=1, le=MAX_BUDGET, description="Most tilings simulated per shape.")
     baseline_bank: BaselineBank | None = None
 
+    def as_run(self) -> Self:
+        """With the defaults of its kind."""
+        if self.kind == "tune":
+            if self.without:
+                raise InputError('`without` applies to a job of "kind": "optimize"')
+            return self
+        return self.model_copy(update={n: v for n, v in DEFAULTS.items() if n not in self.model_fields_set})
+
 
 class Job(TuneReport, JobSummary):
     """A job, with its results so far as `tune --json` gives them."""
+
+
+class OptimizeJob(OptimizeReport, JobSummary):
+    """A job, with its report so far as `optimize --json` gives it."""
 
 
 class JobQuery(Paging):
@@ -72,8 +100,8 @@ def create_job(
     idempotency_key: Annotated[
         Label | None, Header(description="A repeat with the same key and body gets the first job.")
     ] = None,
-) -> Job:
-    """Queue a workload for tuning. Shapes that the registry knows are not searched again."""
+) -> Job | OptimizeJob:
+    """Queue a workload. Shapes that the registry knows are not searched again."""
     digest, key = sent.digest(), idempotency_key or None
     job_id = (
         _earlier(service, key, digest)
@@ -92,21 +120,24 @@ def list_jobs(service: Served, query: Annotated[JobQuery, Query()]) -> JobPage:
 
 
 @router.get("/{id}", responses=documented(404))
-def get_job(service: Served, id: JobId) -> Job:
+def get_job(service: Served, id: JobId) -> Job | OptimizeJob:
     """A job's status, progress and results so far."""
     # The status is read first, so that a job that says `done` has all its results.
-    return Job(**dict(summary(service, id)), **dict(service.runner.report(id)))
+    job = summary(service, id)
+    if job.kind == "optimize":
+        return OptimizeJob(**dict(job), **dict(service.runner.optimized(id)[1]))
+    return Job(**dict(job), **dict(service.runner.report(id)))
 
 
 @router.post("/{id}/cancel", responses=documented(404))
-def cancel_job(service: Served, id: JobId) -> Job:
+def cancel_job(service: Served, id: JobId) -> Job | OptimizeJob:
     """Stop a job and keep its finished shapes. A job that has ended stays as it is."""
     service.runner.cancel(id)
     return get_job(service, id)
 
 
 @router.post("/{id}/resume", responses=documented(404))
-def resume_job(service: Served, id: JobId) -> Job:
+def resume_job(service: Served, id: JobId) -> Job | OptimizeJob:
     """Queue what a cancelled or failed job has left. Any other job stays as it is."""
     service.runner.resume(summary(service, id).id)
     return get_job(service, id)
@@ -140,16 +171,28 @@ def _earlier(service: Service, key: str | None, digest: str) -> str | None:
 
 def _submit(service: Service, sent: Sent[JobRequest], digest: str, key: str | None) -> str | None:
     service.runner.check_room()
-    body = sent.body
+    body = sent.body.as_run()
     arguments = body, body.options(service.store), sent.file, sent.file_name
-    if body.problems:
-        workload = read_request(*arguments)
-    else:
-        workload = service.helpers.run(read_request, *arguments, simulates=False)
+    read = _read_as_served if body.kind == "optimize" else read_request
+    workload = read(*arguments) if body.problems else service.helpers.run(read, *arguments, simulates=False)
     settings = Settings(**body.model_dump(include=set(Settings.model_fields)))
+    labels = labels_of(workload)
+    name = body.name or sent.file_name or labels["model"] or _named_by_shapes(workload)
+    work = Work.of(workload, settings, body.baseline_bank, body.kind, body.without)
+    return service.runner.submit(name, work, digest, key, **labels)
+
+
+def _read_as_served(
+    request: JobRequest, options: WorkloadOptions, file: pathlib.Path | None, name: str
+) -> Workload:
+    return as_served(read_request(request, options, file, name, allow_empty=True))
+
+
+def _named_by_shapes(workload: Workload) -> str:
+    if not workload.shapes:
+        return "calls without shapes"
     first, *others = workload.shapes
-    name = body.name or sent.file_name or f"{first.problem}" + f" and {len(others):,} more" * bool(others)
-    return service.runner.submit(name, Work.of(workload, settings, body.baseline_bank), digest, key)
+    return f"{first.problem} and {len(others):,} more" if others else str(first.problem)
 
 
 async def _events(service: Service, job: JobSummary) -> AsyncIterator[str]:
