@@ -65,6 +65,29 @@ def read_upload(
     return collector.finish(allow_empty)
 
 
+def read_whole_profile(source: Path, uploaded_as: str | None = None) -> Profile:
+    """A profile's file or folder, with the time of its other kernels. Nothing beside an upload is read."""
+    if not _exists(source):
+        raise InputError(f"no such file or folder: {printable(str(source))[:300]}")
+    collector = _Collector(WorkloadOptions())
+    for path in files_of(source):
+        name = printable(uploaded_as or str(path))
+        with open_file(path) as stream:
+            kind, content = identify(stream, name)
+            if kind not in ("profile", "profile without shapes", "database"):
+                raise InputError(
+                    f"{name} is not a profile: give kernel_details.csv, op_summary_*.csv, "
+                    "the profiler's .db file, or the folder that holds them"
+                )
+            table, beside = content if isinstance(content, Table) else None, None if uploaded_as else path
+            collector.add_profile(profile_in(stream, table, name, beside, all_kernels=True), name)
+    profile = collector.profile or Profile()
+    if not any(launches.durations for launches in profile.calls.values()):
+        skipped = [*collector.workload.skipped, *profile.bad_rows]
+        raise refuse_as_empty(f"timed matmul call in {printable(uploaded_as or str(source))}", skipped)
+    return profile
+
+
 def files_of(source: str | Path) -> list[Path]:
     if not _exists(source):
         typed = re.fullmatch(r"[\d\sxX*,.+-]*", str(source))
@@ -97,10 +120,16 @@ def refuse_as_empty(what: str, skipped: Sequence[Skipped]) -> InputError:
     return InputError(f"the input holds no {what}{':' if reasons else ''}{''.join(reasons)}")
 
 
-def profile_in(stream: BinaryIO, table: Table | None, name: str, path: Path | None) -> Profile:
+def profile_in(
+    stream: BinaryIO, table: Table | None, name: str, path: Path | None, *, all_kernels: bool = False
+) -> Profile:
     """A profile's table, or else its database, with what the files beside it tell."""
     path = path if path and path.is_file() else None
-    profile = read_profile(table) if table else read_database(stream, name, path)
+    profile = (
+        read_profile(table, all_kernels=all_kernels)
+        if table
+        else read_database(stream, name, path, all_kernels=all_kernels)
+    )
     if path and (chip := chip_from_folder(path)):
         profile.devices = [chip]
     if path and (release := release_from_folder(path)):
@@ -131,7 +160,7 @@ class _Collector:
     def __init__(self, options: WorkloadOptions) -> None:
         self.workload = Workload()
         self._options = options
-        self._profile: Profile | None = None
+        self.profile: Profile | None = None
         #: By when a run started: the form and the name of the first file that holds it.
         self._runs: dict[int, tuple[str, str]] = {}
 
@@ -144,7 +173,7 @@ class _Collector:
         elif isinstance(content, Table) and kind == "shape list":
             self._add(Workload([row.entry for row in read_rows(content, options, notes)]))
         elif content is None or isinstance(content, Table):
-            self._add_profile(profile_in(stream, content, name, path), name)
+            self.add_profile(profile_in(stream, content, name, path), name)
         else:
             self.workload.entries += read_typed_lines(content, name, options, notes)
 
@@ -153,16 +182,16 @@ class _Collector:
         if not workload.models and options.given_for_a_model:
             flags = ", ".join(f"--{name.replace('_', '-')}" for name in options.given_for_a_model)
             raise InputError(f"{flags}: such options apply to a model's config.json, and none is given")
-        if self._profile:
-            self._add(workload_of(self._profile, options))
-        if options.further and (self._profile or workload.models):
+        if self.profile:
+            self._add(workload_of(self.profile, options))
+        if options.further and (self.profile or workload.models):
             used = {"skew"}.union(*(model.further_members for model in models_of(workload)))
             flags = ", ".join(f"--{name.replace('_', '-')}" for name in options.further if name not in used)
             workload.notes += [f"{flags}: not applied to a profile's or a model's calls"] if flags else []
         notes = dict.fromkeys([*workload.notes, *release_note(options.cann_as_given)])
         workload.notes = sorted(notes, key=lambda note: not note.startswith(WARNING))
         check_problem_count(len({shape.problem for shape in workload.shapes}))
-        mark_batched_keys(workload, batched_problems(self._profile) if self._profile else [])
+        mark_batched_keys(workload, batched_problems(self.profile) if self.profile else [])
         workload.entries = [in_scope(entry, options) for entry in workload.entries]
         # A listing is still worth its time by op where no call has a shape.
         listable = not options.chip_needed and any(op_profiled_as(item.op or "") for item in workload.skipped)
@@ -195,7 +224,7 @@ class _Collector:
             raise type(error)(f"{name}: {error}") from None
         self.workload.models.append(model)
 
-    def _add_profile(self, profile: Profile, name: str) -> None:
+    def add_profile(self, profile: Profile, name: str) -> None:
         if profile.is_empty:
             reason = "the profile has no matmul calls: profile a step that runs the model"
             self.workload.entries.append(Skipped(what=name, reason=reason))
@@ -207,5 +236,5 @@ class _Collector:
             if form != profile.form:
                 self.workload.notes.append(f"{name} is left out: it holds the same run as {first}")
                 return
-        self._profile = self._profile or Profile()
-        self._profile.absorb(profile)
+        self.profile = self.profile or Profile()
+        self.profile.absorb(profile)

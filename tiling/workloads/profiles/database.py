@@ -45,16 +45,16 @@ def holds_profile(path: Path) -> bool:
         return False
 
 
-def read_database(stream: BinaryIO, name: str, path: Path | None) -> Profile:
+def read_database(stream: BinaryIO, name: str, path: Path | None, *, all_kernels: bool = False) -> Profile:
     """SQLite reads only files, so a stream that has no `path` is copied into one."""
     if path is None:
         with tempfile.TemporaryDirectory() as folder:
             with (copy := Path(folder, "profile.db")).open("wb") as file:
                 shutil.copyfileobj(stream, file)
-            return read_database(stream, name, copy)
+            return read_database(stream, name, copy, all_kernels=all_kernels)
     try:
         with _connect(path) as database:
-            return _read(database, name)
+            return _read(database, name, all_kernels)
     except sqlite3.Error as error:
         raise InputError(f"{name} cannot be read as a profile ({error}): copy or export it again") from None
 
@@ -72,17 +72,19 @@ def _tables(database: sqlite3.Connection) -> set[str]:
     return {str(name) for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
 
 
-def _read(database: sqlite3.Connection, name: str) -> Profile:
+def _read(database: sqlite3.Connection, name: str, all_kernels: bool) -> Profile:
     tables = _tables(database)
     if missing := sorted({_TASKS, _KERNELS, _STRINGS} - tables):
         raise InputError(
             f"{name} is a database but not a profile, as it has no table {missing[0]}: "
             "give ascend_pytorch_profiler*.db or msprof_*.db"
         )
-    matmuls = _matmuls(database)
+    matmuls, others = _kernels(database, all_kernels)
     profile = Profile(form="msprof.db" if Path(name).name.startswith("msprof") else "pytorch.db")
     for task, start, end in database.execute(f"SELECT globalTaskId, startNs, endNs FROM {_TASKS}"):
-        if task in matmuls:
+        if task in others:
+            profile.add_other(others[task], (_number(end) - _number(start)) / 1000)
+        elif task in matmuls:
             op_type, operands, blocks = matmuls[task]
             timed = isinstance(start, int | float) and isinstance(end, int | float)
             duration_us, start_us = ((end - start) / 1000, start / 1000) if timed else (math.nan, math.nan)
@@ -91,7 +93,8 @@ def _read(database: sqlite3.Connection, name: str) -> Profile:
     return profile
 
 
-def _matmuls(database: sqlite3.Connection) -> _Matmuls:
+def _kernels(database: sqlite3.Connection, all_kernels: bool) -> tuple[_Matmuls, dict[Any, str]]:
+    """The matmuls and, if asked for, the op types of the other tasks."""
     columns = {row[1] for row in database.execute(f"PRAGMA table_info({_KERNELS})")}
     # Newer files keep a blockDim beside blockNum, which is the id of a string.
     blocks = next((column for column in ("blockNum", "blockDim") if column in columns), "NULL")
@@ -101,11 +104,14 @@ def _matmuls(database: sqlite3.Connection) -> _Matmuls:
         key: str(value) for key, value in database.execute(f"SELECT id, value FROM {_STRINGS}") if key in used
     }
     matmuls: _Matmuls = {}
+    others: dict[Any, str] = {}
     for task, count, *keys in database.execute(f"SELECT globalTaskId, {blocks}, {texts} FROM {_KERNELS}"):
         written, name, core, *operands = (strings.get(key, "") for key in keys)
         if (op_type := matmul_type(written, name)) and core != "AI_CPU":
             matmuls[task] = op_type, OperandCells(*operands), _number(count)
-    return matmuls
+        elif all_kernels and not op_type:
+            others[task] = written
+    return matmuls, others
 
 
 def _clock_mhz(database: sqlite3.Connection, tables: set[str], matmuls: _Matmuls) -> float:

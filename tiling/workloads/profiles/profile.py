@@ -43,6 +43,10 @@ class Profile:
     releases: list[str] = field(default_factory=list)
     #: When the first matmul started, which tells two exports of one run.
     started_us: float | None = None
+    #: The steps that the profiler numbered, summed over the files. None unless every file numbers them.
+    steps: int | None = None
+    #: By op type, the time of the kernels that hold no matmul, without communication. Read only on request.
+    other_us: dict[str, float] = field(default_factory=dict)
 
     @property
     def is_empty(self) -> bool:
@@ -67,6 +71,11 @@ class Profile:
             self.started_us = min(self.started_us or row.start_us, row.start_us)
         return isinstance(call, ReadCall)
 
+    def add_other(self, op_type: str, duration_us: float) -> None:
+        if duration_us > 0:
+            self.other_us[op_type] = self.other_us.get(op_type, 0) + duration_us
+            check_problem_count(len(self.other_us))
+
     def add_bad_row(self, where: str, reason: object) -> None:
         self.bad_row_count += 1
         if len(self.bad_rows) < _MAX_LISTED_BAD_ROWS:
@@ -79,6 +88,12 @@ class Profile:
         return [ProfiledChip(clock_mhz, blocks, cores_known=False)] if blocks and clock_mhz > 0 else []
 
     def absorb(self, other: "Profile") -> None:
+        if not self.calls:
+            self.steps = other.steps
+        elif other.calls:
+            self.steps = self.steps + other.steps if self.steps and other.steps else None
+        for op_type, duration_us in other.other_us.items():
+            self.add_other(op_type, duration_us)
         for key, launches in other.calls.items():
             self.calls.setdefault(key, Launches()).absorb(launches)
         check_problem_count(len(self.calls))

@@ -20,6 +20,7 @@ _CELLS = (
     _TYPE,
     _NAME,
     ("acceleratorcore", "tasktype"),
+    ("stepid",),
     _DURATION,
     ("starttimeus", "taskstarttimeus"),
     ("blocknum", "blockdim"),
@@ -33,6 +34,7 @@ _CELLS = (
 _TYPE_THE_SHAPE = "type the shape as MxNxK, or give kernel_details.csv or op_summary_*.csv of a whole run"
 #: The counters of a row can be corrupt, so this many rows vote on the chip.
 _VOTING_ROWS = 32
+_COMMUNICATION = ("COMMUNICATION", "HCCL")
 
 
 def is_profile(columns: Collection[str]) -> bool:
@@ -47,7 +49,7 @@ def records_shapes(columns: Collection[str]) -> bool:
     return {"inputshapes", "outputshapes", "inputdatatypes"} <= set(columns)
 
 
-def read_profile(table: Table) -> Profile:
+def read_profile(table: Table, *, all_kernels: bool = False) -> Profile:
     if "subblockid" in table.columns or "ratedfreq" in table.columns:
         raise InputError(f"{table.name} is a single-operator profile, which has no shapes: {_TYPE_THE_SHAPE}")
     width, type_of_file = len(table.columns), _type_of_file(table)
@@ -56,16 +58,20 @@ def read_profile(table: Table) -> Profile:
     pick, last_needed = itemgetter(*places), max(place for place in places if place < width)
     profile = Profile(form="op_summary" if "optype" in table.columns else "kernel_details")
     votes: list[ProfiledChip | None] = []
+    steps: set[str] = set()
     for line, cells in table.rows():
         if cells is None or len(cells) <= last_needed:
             profile.add_bad_row(table.where(line), "the row is cut short, or a quote in it never closes")
             continue
         cells[width:] = [""] * max(1, width + 1 - len(cells))
-        written, name, core, duration, start, blocks, *operands = pick(cells)
+        written, name, core, step, duration, start, blocks, *operands = pick(cells)
         op_type = type_of_file or matmul_type(written) or (len(written) < 4 and matmul_type(written, name))
         # A matmul with a collective has a second row, for the CPU that drives the communication.
         if not op_type or core == "AI_CPU":
+            if all_kernels and not op_type and core not in _COMMUNICATION:
+                profile.add_other(written.strip(), profiled_number(duration))
             continue
+        steps.add(step)
         if type_of_file and "," not in operands[0]:
             profile.add_bad_row(table.where(line), "Input Shapes holds no matrix")
             continue
@@ -75,6 +81,7 @@ def read_profile(table: Table) -> Profile:
             votes.append(chip_from_counters(dict(zip(table.columns, cells, strict=False))))
     if profile.is_empty and not records_shapes(table.columns):
         raise InputError(f"{table.name} is a profile with no shapes: {PROFILE_AGAIN}")
+    profile.steps = sum(profiled_number(step) >= 0 for step in steps) or None
     if chips := Counter(filter(None, votes)):
         chip = max(chips, key=lambda each: (each.cores_known, chips[each]))
         profile.devices = [chip] if chip.cores_known else profile.chips_at(chip.clock_mhz)
