@@ -157,10 +157,12 @@ class QuantBatchMatmulV3(OpType[GemmTunnerTiling]):
     def slow_tilings(
         self, tiling: GemmTunnerTiling, problem: Problem, target: Target
     ) -> list[GemmTunnerTiling]:
-        """Fewer cores, with the tile that the host would not replace."""
+        """Fewer cores, with the tile that the host would not replace; and last the smallest tile."""
         kept = overridden(tiling, problem, target.chip)
         grids = (kept.m_dim, max(1, kept.n_dim // 4)), (1, 1)
-        slower = (self.complete(_tile_of(kept) | {"m_dim": m, "n_dim": n}, problem, target) for m, n in grids)
+        choices = [_tile_of(kept) | {"m_dim": m, "n_dim": n} for m, n in grids]
+        choices.append({"m_l0": 1, "n_l0": 2, "k_l0": 1, "m_dim": 1, "n_dim": 1})
+        slower = (self.complete(given, problem, target) for given in choices)
         return list(dict.fromkeys(tidied(record, problem) for record in slower))
 
 

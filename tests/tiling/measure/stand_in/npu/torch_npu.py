@@ -97,7 +97,7 @@ def launch(op, a, b, compute, *, hinted=False, **flags):
         assert state.graph is None, "an op must run once before it is captured"
         state.outputs[call] = compute()
     if action in ("wrong", "nan"):
-        state.outputs[call].reshape(-1)[0] = 1000 if action == "wrong" else float("nan")
+        state.outputs[call].reshape(-1)[0] = 127 if action == "wrong" else float("nan")
     elif state.graph:
         state.graph.kernels.append((action, b.data_ptr()))
     else:
