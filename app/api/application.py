@@ -15,7 +15,7 @@ from app.api.access import COOKIE
 from app.api.errors import documented, handle_errors
 from app.api.guard import API, Guard
 from app.api.requests import WorkloadRequest
-from app.api.routes import advice, analysis, catalogue, exports, jobs, plans, session, tilings
+from app.api.routes import advice, analysis, catalogue, compare, exports, jobs, plans, session, tilings
 from app.api.service import Served, Service
 from app.web import add_pages
 
@@ -46,7 +46,7 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     app.get("/healthz", tags=["service"], response_model=Health, responses=documented(400, 403, 503))(health)
-    for routes in (tilings, jobs, plans, analysis, advice, exports, catalogue, session):
+    for routes in (tilings, jobs, plans, analysis, advice, compare, exports, catalogue, session):
         app.include_router(routes.router, prefix=API, responses=documented(400, 401, 403, 413, 422, 429, 503))
     handle_errors(app)
     add_pages(app)
@@ -67,6 +67,7 @@ def _completed(document: dict[str, Any]) -> dict[str, Any]:
     bodies: Any = [
         (jobs.JobRequest, "validation"),
         (WorkloadRequest, "validation"),
+        (compare.CompareRequest, "validation"),
         (advice.AdviceRequest, "validation"),
     ]
     _, schemas = models_json_schema(bodies, ref_template="#/components/schemas/{model}")

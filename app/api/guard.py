@@ -18,9 +18,16 @@ MAX_BODY_BYTES = 16 << 20
 
 _OPEN = {"/healthz", "/docs", "/openapi.json", "/favicon.ico", SIGN_IN_PAGE, f"{API}/session"}
 _OPEN_FOLDERS = ("/static/", "/docs/")
-#: These take a body and change nothing, so the read-only token may use them.
-_QUESTIONS = {f"{API}/{name}" for name in ("simulate", "check", "shapes", "advise")} | {"/advice"}
-_UPLOADS = {f"{API}/{name}" for name in ("jobs", "shapes", "advise")} | {"/jobs", "/advice"}
+#: These take a body and change nothing, so the read-only token may use them. `compare` guards its `store`.
+_QUESTIONS = {f"{API}/{name}" for name in ("simulate", "check", "shapes", "advise", "compare")} | {
+    "/advice",
+    "/compare",
+}
+_UPLOADS = {f"{API}/{name}" for name in ("jobs", "shapes", "advise", "compare")} | {
+    "/jobs",
+    "/advice",
+    "/compare",
+}
 _POLICY = "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
 
 

@@ -11,6 +11,7 @@ from app.cli.advise import advise
 from app.cli.bank import bank
 from app.cli.bank_exchange import export, import_
 from app.cli.catalogue import chips, common_options, ops
+from app.cli.compare import compare
 from app.cli.help_text import hide_python_types
 from app.cli.measure import measure
 from app.cli.optimize import optimize
@@ -30,6 +31,7 @@ cli = typer.Typer(
 )
 cli.callback()(common_options)
 cli.command()(optimize)
+cli.command()(compare)
 cli.command()(tune)
 cli.command()(simulate)
 cli.command()(shapes)

@@ -9,7 +9,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.staticfiles import StaticFiles
 
-from app.web import advice, banks, jobs, registry, results, sign_in
+from app.web import advice, banks, compare, jobs, registry, results, sign_in
 from app.web.rendering import render
 
 _STATIC = Path(__file__).with_name("static")
@@ -17,7 +17,7 @@ _STATIC = Path(__file__).with_name("static")
 
 def add_pages(app: FastAPI) -> None:
     """Call it once the API's error handlers are in place."""
-    for pages in (jobs, results, advice, registry, banks, sign_in):
+    for pages in (jobs, results, advice, compare, registry, banks, sign_in):
         app.include_router(pages.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=_STATIC))
     for kind, handler in list(app.exception_handlers.items()):

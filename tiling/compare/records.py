@@ -1,0 +1,265 @@
+"""Which records took effect, and what the two profiles prove about each."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import median
+from typing import Any, Literal
+
+from simulator.chips import Chip
+from simulator.errors import TilewrightError
+from simulator.run import MAX_INSTRUCTIONS
+from tiling.banks import Record
+from tiling.banks.records import shared_key
+from tiling.compare.changes import same_op
+from tiling.compare.deployment import Deployment
+from tiling.compare.matching import MatchedCall, TimedCall
+from tiling.compare.noise import Shift
+from tiling.compare.report import CompareReport, RecordEffect
+from tiling.deliver.gate import Gate
+from tiling.errors import InputError
+from tiling.problem import Problem, Target
+from tiling.registry import get_op
+from tiling.registry.fields import to_json
+from tiling.search.evidence import Evidence, Subject, gather
+from tiling.search.facts import Fact, Observation
+from tiling.search.settings import DEFAULT_MARGIN
+from tiling.search.verdict import is_gain
+from tiling.simulate.evaluate import Evaluator
+from tiling.workloads.workload import WARNING
+
+#: With fewer calls that no record touches, their change says nothing about the device as a whole.
+_LEAST_CONTROLS = 3
+
+_Outcome = Literal["gain", "no_gain", "loss", "unproven"]
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """A record, and a call of the second profile that falls under its key."""
+
+    record: Record
+    evaluator: Evaluator
+    pair: MatchedCall
+    after: TimedCall
+    shift: Shift | None
+    tiling: Any
+    expected_blocks: int
+    default_blocks: int
+
+    @property
+    def runs_its_op(self) -> bool:
+        return same_op(self.after.op, self.record.op)
+
+    @property
+    def baseline(self) -> TimedCall | None:
+        """The same call, on the same op, in the first profile."""
+        old = self.pair.before
+        same = old and self.evaluator.problem in old.layouts and same_op(old.op, self.after.op)
+        return old if old and same and not old.differences else None
+
+    @property
+    def shown_by_blocks(self) -> bool:
+        usual = (self.baseline and self.baseline.blocks) or self.default_blocks
+        return self.runs_its_op and self.after.blocks == self.expected_blocks != usual
+
+
+@dataclass
+class RecordJudge:
+    deployment: Deployment
+    #: The first is judged for. What is learnt holds for all.
+    chips: Sequence[Chip]
+    target: Target
+    pairs: Sequence[MatchedCall]
+    shifts: Sequence[Shift | None]
+    #: Why no time can be put down to a record, as when the release changed too.
+    confounded: str | None
+    source: str
+    max_instructions: int = MAX_INSTRUCTIONS
+
+    def fill(self, report: CompareReport) -> None:
+        chip = self.target.chip
+        banks = [bank for bank in self.deployment.banks if bank.is_for(chip) or not bank.soc]
+        trials: list[_Trial] = []
+        for bank in banks:
+            trials += self._trials(bank.by_identity, report.notes)
+        drift = self._drift(trials)
+        loaded = {trial.record.op for trial in trials if trial.shown_by_blocks}
+        rivals = Counter((id(trial.pair), trial.record.op) for trial in trials)
+        for trial in trials:
+            alone = rivals[id(trial.pair), trial.record.op] == 1
+            report.records.append(self._effect(trial, drift, loaded=trial.record.op in loaded, alone=alone))
+            if not trial.runs_its_op and not self.confounded:
+                about = self._about(trial) | {"ran_as": trial.after.op}
+                report.observations += [Observation(**about, chip=each.name) for each in self.chips]
+        report.records.sort(key=lambda effect: ("loss", "gain", "no_gain", "unproven").index(effect.outcome))
+        held = {_key(record) for bank in banks for record in bank.records}
+        report.unused_records = len(held - {_key(trial.record) for trial in trials})
+
+    def _trials(self, records: dict[Any, Record], notes: list[str]) -> Iterator[_Trial]:
+        ops = [get_op(name) for name in sorted({r.op for r in records.values() if r.key is not None})]
+        for pair, shift in zip(self.pairs, self.shifts, strict=True):
+            if pair.after is None or pair.after.differences:
+                continue
+            for op, problem in ((op, problem) for op in ops for problem in pair.after.layouts):
+                if not op.delivery.codec or op.cannot_run(problem, self.target):
+                    continue
+                found = (records.get((op.name, key)) for key in op.delivery.codec.forms(problem).values())
+                if record := next(filter(None, found), None):
+                    evaluator = Evaluator(op, problem, self.target, max_instructions=self.max_instructions)
+                    try:
+                        tiling = record.tiling()
+                        blocks = _blocks(evaluator, tiling), _blocks(evaluator, None)
+                    except TilewrightError as error:
+                        notes.append(f"{WARNING}the record for {record} was not judged: {error}")
+                        continue
+                    yield _Trial(record, evaluator, pair, pair.after, shift, tiling, *blocks)
+
+    def _drift(self, trials: Sequence[_Trial]) -> float:
+        """After over before, for the typical call that nothing touched."""
+        touched = {id(trial.pair) for trial in trials}
+        ratios = [
+            shift.after_us / shift.before_us
+            for pair, shift in zip(self.pairs, self.shifts, strict=True)
+            if shift and id(pair) not in touched and pair.problems[0] == pair.problems[1]
+        ]
+        return median(ratios) if len(ratios) >= _LEAST_CONTROLS else 1.0
+
+    def _effect(self, trial: _Trial, drift: float, *, loaded: bool, alone: bool) -> RecordEffect:
+        effect, after, shift = self._described(trial), trial.after, trial.shift
+        if not trial.runs_its_op:
+            effect.took_effect = "no"
+            effect.reason = f"the call ran as {after.op}, which does not read a {effect.op} record"
+            return effect
+        if after.blocks and after.blocks != trial.expected_blocks:
+            effect.took_effect = "no"
+            effect.reason = f"the block count was {after.blocks}, and the record's is {trial.expected_blocks}"
+            # A bank that was never loaded says nothing against its records.
+            if loaded and alone and not self.confounded:
+                effect.facts = self._facts(trial, outcome="no_effect")
+            return effect
+        obstacle = self._obstacle(trial, drift)
+        if trial.shown_by_blocks:
+            effect.took_effect, sign = "yes", f"the block count is the record's {trial.expected_blocks}"
+        elif not obstacle and shift and shift.direction != "same":
+            effect.took_effect, sign = "yes", "the block count cannot tell, but the time moved"
+        else:
+            sign = "the block count cannot tell whether it ran"
+        if obstacle or shift is None:
+            effect.reason = f"{sign}; {obstacle}"
+            return effect
+        effect.outcome, finding = _outcome(shift, effect, ran=loaded or effect.took_effect == "yes")
+        if not alone and effect.outcome == "gain":
+            effect.outcome, finding = "unproven", "a square operand hides which of two records the call met"
+        effect.reason = f"{sign}; {finding}"
+        if effect.outcome != "unproven":
+            default = to_json(trial.evaluator.default)
+            effect.facts = [
+                *self._facts(trial, tiling=default, is_default=True, time_us=effect.before_us),
+                *self._facts(trial, time_us=effect.after_us, default_time_us=effect.before_us),
+            ]
+        return effect
+
+    def _obstacle(self, trial: _Trial, drift: float) -> str | None:
+        """Why the change in time is no measurement of the record."""
+        old, shift = trial.baseline, trial.shift
+        if self.confounded:
+            return self.confounded
+        if old is None or shift is None:
+            return "BEFORE does not run the same call on the same op, so the record's own part is unknown"
+        if old.blocks == trial.expected_blocks != trial.default_blocks:
+            return "BEFORE already has the record's block count, so it may have run with the bank too"
+        if min(len(old.durations), len(trial.after.durations)) < 2:
+            return "one launch gives no noise to judge the time by: profile more steps"
+        steadied = Shift(shift.before_us, shift.after_us / drift, shift.noise_us)
+        if steadied.direction != shift.direction:
+            return f"calls with no record moved too (by {drift - 1:+.0%}), so the change may not be its own"
+        return None
+
+    def _described(self, trial: _Trial) -> RecordEffect:
+        old, shift, evaluator = trial.pair.before, trial.shift, trial.evaluator
+        effect = RecordEffect(
+            op=trial.record.op,
+            problem=evaluator.problem,
+            tiling=to_json(trial.tiling),
+            took_effect="unknown",
+            reason="",
+            experimental=evaluator.op.delivery.experimental,
+            blocks_expected=trial.expected_blocks,
+            blocks_before=old.blocks if old else None,
+            blocks_after=trial.after.blocks,
+            before_us=round(shift.before_us, 4) if shift else None,
+            after_us=round(median(trial.after.durations), 4),
+            noise_us=round(shift.noise_us, 4) if shift and shift.noise_us else None,
+        )
+        promised = self._promised.get((effect.op, effect.problem, frozenset(effect.tiling.items())))
+        # A record that the simulator refuses still has its measured times.
+        with suppress(TilewrightError):
+            times = promised or (evaluator.time_us(), evaluator.time_us(trial.tiling))
+            effect.predicted_before_us, effect.predicted_after_us = (round(time, 4) for time in times)
+        return effect
+
+    @cached_property
+    def _promised(self) -> dict[tuple[str, Problem, Any], tuple[float, float]]:
+        """What the run that wrote the bank predicted."""
+        return {
+            (r.op, r.problem, frozenset(r.best.tiling.items())): (default.time_us, r.best.time_us)
+            for r in self.deployment.results
+            if r.chip == self.target.chip.name
+            and (default := r.stock or r.default)
+            and r.best
+            and r.best.origin == "simulated"
+        }
+
+    def _about(self, trial: _Trial) -> dict[str, Any]:
+        return {"op": trial.record.op, "cann": self.target.cann, "problem": trial.evaluator.problem}
+
+    def _facts(self, trial: _Trial, **members: Any) -> list[Fact]:
+        """A profile shows no numbers, so none is `checked`."""
+        run = {"origin": "measured", "outcome": "ok", "cache": self.target.cache, "source": self.source}
+        members = self._about(trial) | run | {"tiling": to_json(trial.tiling)} | members
+        return [Fact(**members, chip=chip.name) for chip in reversed(self.chips)]
+
+
+def _blocks(evaluator: Evaluator, tiling: Any) -> int:
+    """How many a tiling, or the default, launches."""
+    op, problem, target = evaluator.op, evaluator.problem, evaluator.target
+    if tiling and (broken := [v.message for v in op.check(tiling, problem, target) if v.hard]):
+        raise InputError(f"it is illegal, so take it out of the bank: {'; '.join(broken)}")
+    derived = op.derived(tiling or evaluator.default, problem, target, as_default=tiling is None)
+    return int(derived.get("blocks") or evaluator.launch(tiling).cores)
+
+
+def _key(record: Record) -> Any:
+    """One for all the forms that a tiling is written under."""
+    served = record.problem() if record.key else None
+    return (record.op, shared_key(record.op, served)) if served else record.identity
+
+
+def _outcome(shift: Shift, effect: RecordEffect, *, ran: bool) -> tuple[_Outcome, str]:
+    gained = is_gain(shift.before_us / shift.after_us, DEFAULT_MARGIN)
+    if shift.direction == "slower":
+        return "loss", "it is slower than the default"
+    if shift.direction == "faster":
+        if gained:
+            return "gain", "it is faster than the default"
+        return "no_gain", f"it gains less than the margin of {DEFAULT_MARGIN:.0%}"
+    # Noise disproves a gain only if the gain would have stood out from it.
+    hoped = max(1 + DEFAULT_MARGIN, (effect.predicted_before_us or 1) / (effect.predicted_after_us or 1))
+    if ran and not gained and shift.before_us / hoped < shift.after_us - shift.bound_us:
+        return "no_gain", "the change is within the noise, and the predicted gain would have shown"
+    return "unproven", "the change is within the noise"
+
+
+def pass_through_gate(report: CompareReport, gate: Gate, stored: Sequence[Fact | Observation] = ()) -> None:
+    """Say which measured records may go out. `stored` is what the registry knew under their keys."""
+    known = [*stored, *(fact for effect in report.records for fact in effect.facts)]
+    evidence: dict[Subject, Evidence[Fact]] = gather(known, gate.chip)
+    for effect in report.records:
+        if effect.facts:
+            run = effect.facts[-1]
+            own = evidence[Subject.of(run)]
+            effect.withheld = gate.withholds(run, own, [f for f in own.current if not own.is_stale(f)])
+            effect.confirmed = effect.outcome == "gain" and not effect.withheld
