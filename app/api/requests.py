@@ -2,7 +2,7 @@
 
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
 from pydantic_core import to_json
@@ -69,6 +69,9 @@ class WorkloadRequest(_FurtherMembers):
     model_config = ConfigDict(
         extra="forbid", json_schema_extra={"examples": [{"chip": "910B3", "workload": "m,n,k\n96,512,4096"}]}
     )
+
+    #: What messages call the `workload` member.
+    text_label: ClassVar[str] = "the workload's text"
 
     problems: list[NamedProblem] | None = Field(None, min_length=1, max_length=MAX_PROBLEMS, fail_fast=True)
     workload: str | dict[str, Any] | None = Field(
@@ -144,7 +147,7 @@ def read_request(
             return read_upload(stream, options, name, allow_empty=allow_empty)
     if request.problems is None:
         text = request.workload.encode() if isinstance(request.workload, str) else to_json(request.workload)
-        return read_upload(text, options, "workload", allow_empty=allow_empty)
+        return read_upload(text, options, request.text_label, allow_empty=allow_empty)
     workload, target = Workload(notes=release_note(options.cann_as_given)), options.target()
     for given in request.problems:
         own = {name: getattr(given, name) for name in given.model_fields_set - {"name", "count"}}

@@ -3,8 +3,8 @@
 import hashlib
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -35,6 +35,8 @@ class Sent(Generic[Body]):
     body: Body
     file: Path | None = None
     file_name: str = ""
+    #: A form's text fields, as they were typed.
+    typed: Mapping[str, str] = field(default_factory=dict)
 
     def digest(self) -> str:
         """The same for two requests that ask the same."""
@@ -147,15 +149,16 @@ def _from_form(model: type[Body], form: FormData, copy: Path) -> Sent[Body]:
     parts = {name: part for name, part in form.items() if (part if isinstance(part, str) else part.size)}
     upload = parts.pop("file", None)
     body = _valid(model.model_validate, {name: _member(name, part) for name, part in parts.items()})
+    typed = {name: part for name, part in parts.items() if isinstance(part, str)}
     if upload is None:
-        return Sent(body)
+        return Sent(body, typed=typed)
     if not isinstance(upload, UploadFile):
         raise InputError(
             "`file` must be an uploaded file, as in curl -F file=@shapes.csv; text goes in `workload`"
         )
     with copy.open("wb") as stream:
         shutil.copyfileobj(upload.file, stream)
-    return Sent(body, copy, _label(upload))
+    return Sent(body, copy, _label(upload), typed)
 
 
 def _member(name: str, part: str | UploadFile) -> Any:

@@ -2,8 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from operator import attrgetter
+from collections.abc import Iterator
 
 from rich.console import Console
 from rich.text import Text
@@ -11,10 +10,11 @@ from rich.text import Text
 from app.cli.tables import plain_console, print_remarks, print_table, print_warnings, spans
 from app.cli.timings import tiling_text
 from app.cli.totals import print_totals
+from app.reports.tuning import answer, standing
 from tiling.search.evidence import Subject
 from tiling.search.report import TuneReport
 from tiling.search.results import Candidate, TuneResult
-from tiling.search.totals import Total, experimental_us, ranked, saved_us, spent_us
+from tiling.search.totals import experimental_us, ranked, saved_us, spent_us
 from tiling.wording import plural
 from tiling.workloads.scope import ELSEWHERE
 
@@ -30,7 +30,7 @@ def print_report(report: TuneReport, top: int = 1) -> None:
     print_warnings(console, report.notes)
     elsewhere = [note for note in report.notes if note.startswith(ELSEWHERE)]
     if shown := ranked(report.results)[:_MOST_ROWS]:
-        console.print("\n".join([*_answer(report), *elsewhere]))
+        console.print("\n".join([*answer(report), *elsewhere]))
         print_totals(console, report)
         _print_shapes(console, shown)
         if more := len(report.results) - len(shown):
@@ -40,33 +40,6 @@ def print_report(report: TuneReport, top: int = 1) -> None:
             for line in _candidates(number, result, top):
                 console.print(line)
     print_remarks(console, report.skipped, (note for note in report.notes if note not in elsewhere))
-
-
-def _answer(report: TuneReport) -> Iterator[str]:
-    counts, steps = report.headline, report.totals
-    if counts.deployable:
-        shapes = f"{counts.deployable:,} of {plural(counts.shapes, 'shape')}"
-        saving = f"It saves {_saving(steps, attrgetter('saved_us'))}"
-        if not any(step.saved_us for step in steps):
-            saving = "It helps only if the call runs that op or layout, so the total leaves it out"
-        yield f"A faster tiling is ready for {shapes}. {saving}."
-    else:
-        yield f"No faster tiling is ready for {'this shape' if counts.shapes == 1 else 'these shapes'}."
-    if counts.experimental:
-        saving = _saving(steps, attrgetter("experimental_us"))
-        then = "--experimental was given" if report.experimental else "they go out only with --experimental"
-        yield (
-            f"Experimental tilings for {plural(counts.experimental, 'shape')} would save {saving}. "
-            f"No device has shown their kind taking effect: {then}."
-        )
-
-
-def _saving(steps: list[Total], saved_in: Callable[[Total], float]) -> str:
-    best = max(steps, key=lambda step: saved_in(step) / step.before_us)
-    share = saved_in(best) / best.before_us
-    if len(steps) > 1:
-        return f"up to {share:.1%} of a step's matmul time ({best.origin})"
-    return f"{saved_in(best):,.1f} of {best.before_us:,.1f} us, or {share:.1%} ({best.origin})"
 
 
 def _print_shapes(console: Console, shown: list[TuneResult]) -> None:
@@ -102,7 +75,7 @@ def _row(number: int, result: TuneResult, name_op: bool, name_target: bool) -> d
         result.speedup_range,
         saved_us(result),
         experimental_us(result),
-        _verdict(result),
+        standing(result),
     )
     return {
         "#": str(number),
@@ -123,13 +96,6 @@ def _row(number: int, result: TuneResult, name_op: bool, name_target: bool) -> d
         "reach": _reach(result),
         "why": _short_reason(result),
     }
-
-
-def _verdict(result: TuneResult) -> str:
-    """A gain that does not go out is never shown as plain `faster`."""
-    if result.verdict == "faster" and not saved_us(result):
-        return "experimental" if experimental_us(result) else "withheld"
-    return "measured only" if result.measured_us and not result.default else result.verdict
 
 
 def _reach(result: TuneResult) -> str:
@@ -176,10 +142,10 @@ def _notes(result: TuneResult, *, with_details: bool) -> Iterator[tuple[int, str
     """Each with its urgency: 2 says why nothing goes out, 1 bears on a gain, and 0 is background."""
     said = any(result.reason in note for note in result.notes)
     if result.verdict in ("uncertain", "unsupported"):
-        yield 2, f"{_verdict(result)}: {result.reason}"
+        yield 2, f"{standing(result)}: {result.reason}"
     elif result.verdict == "keep_default" and not said and (with_details or not _short_reason(result)):
         yield 0, f"keep_default: {result.reason}"
-    if _verdict(result) == "withheld":
+    if standing(result) == "withheld":
         yield 2, f"withheld: {result.withheld or result.reach_reason}"
     if result.alternatives is not None and not result.ran_as:
         yield 1, "Either op may run this call, so both were tuned. The totals count the likelier (reach yes)."

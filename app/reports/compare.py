@@ -4,7 +4,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from app.reports.page import TEMPLATES
+from app.reports.templating import TEMPLATES
 from tiling.compare import CompareReport, summary
 from tiling.compare.changes import count_text
 from tiling.workloads.workload import WARNING
@@ -13,7 +13,7 @@ _MOST_ROWS = 500
 
 
 def render_report(report: CompareReport) -> str:
-    return TEMPLATES.get_template("compare.html").render(findings=render_findings(report))
+    return TEMPLATES.get_template("compare_report.html").render(findings=render_findings(report))
 
 
 def render_findings(report: CompareReport) -> Markup:

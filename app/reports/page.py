@@ -3,45 +3,25 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from app.pictures import roofline_picture, svg
+from app.reports.templating import TEMPLATES
 from simulator.chips import Chip, get_chip
 from tiling.search.report import TuneReport
 from tiling.search.results import TuneResult
-from tiling.search.totals import ranked, reaches_with_time, saved_us
+from tiling.search.totals import ranked
 
 _MOST_ROWS = 2000
 _MOST_ROOFLINES = 6
 
-TEMPLATES = Environment(
-    loader=PackageLoader("app.reports", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
-)
-TEMPLATES.filters["us"] = "{:,.1f}".format
-TEMPLATES.filters["grouped"] = "{:,}".format
-TEMPLATES.filters["percent"] = "{:.1%}".format
-
 
 def render_page(report: TuneReport, chips: Sequence[Chip] = ()) -> str:
     """`chips` are those that came from chip files; the others are looked up by name."""
-    rows = list(enumerate(ranked(report.results)[:_MOST_ROWS], 1))
-    totals = report.totals
-    notes: dict[str, list[int]] = defaultdict(list)
-    for number, result in rows:
-        reason = [f"{result.verdict}: {result.reason}"] * (result.verdict != "faster")
-        for note in (*reason, *result.notes):
-            notes[note].append(number)
-    return TEMPLATES.get_template("page.html").render(
-        report=report,
-        rows=rows,
-        notes=notes,
-        totals=totals,
-        reaches=reaches_with_time(totals),
-        targets=list(dict.fromkeys(result.target_text for result in report.results)),
-        gaining=sum(saved_us(result) > 0 for result in report.results),
-        saved_us=saved_us,
-        rooflines=_rooflines(rows, chips),
+    shown = ranked(report.results)[:_MOST_ROWS]
+    rooflines = _rooflines(list(enumerate(shown, 1)), chips)
+    return TEMPLATES.get_template("tuning_report.html").render(
+        report=report, shown=shown, rooflines=rooflines
     )
 
 

@@ -10,6 +10,7 @@ from tiling.problem import PLAIN_MEMBERS, Problem
 from tiling.search.report import TuneReport
 from tiling.search.results import TuneResult
 from tiling.search.totals import ranked, saved_us
+from tiling.wording import plural
 
 #: Also after a semicolon or a tab, where a spreadsheet of another locale starts a new cell.
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
@@ -20,6 +21,11 @@ def render_csv(report: TuneReport) -> bytes:
     used = {name for result in report.results for name in result.problem.further_members}
     members = [name for name in Problem.model_fields if name in PLAIN_MEMBERS or name in used]
     rows = [_row(result, members) for result in ranked(report.results)]
+    if report.missing:
+        # A spreadsheet has no place for a note of its own, and any row may be copied out of it.
+        count, first = plural(len(report.missing), "shape"), report.missing[0].problem
+        left = f"PARTIAL: this file lacks {count} not tuned yet, such as {first}"
+        rows = [row | {"notes": " | ".join(filter(None, (left, row["notes"])))} for row in rows]
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(rows[0] if rows else "mnk")

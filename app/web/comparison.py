@@ -8,10 +8,11 @@ from urllib.parse import urlencode
 from app.store import Entry, Store
 from simulator.errors import TilewrightError
 from tiling.problem import DEFAULT_CANN, Target
-from tiling.registry import get_op, resolve_tiling
+from tiling.registry import create_tiling, get_op, resolve_tiling
 from tiling.registry.fields import to_json
 from tiling.search.facts import made_with
-from tiling.search.results import TuneResult
+from tiling.search.results import Candidate, TuneResult
+from tiling.search.robustness import TIE
 from tiling.workloads.workload import Shape
 
 
@@ -53,9 +54,9 @@ class Comparison:
     @property
     def advice_link(self) -> str:
         problem, target = self.shape.problem, self.shape.target
-        options = {name: value for name, value in problem if value and name not in ("m", "n", "k")}
-        options |= {"op": self.shape.op, "chip": target.chip.name, "cann": target.cann, "cache": target.cache}
-        return "/advice?" + urlencode({"workload": f"{problem.m}x{problem.n}x{problem.k}", **options})
+        sizes = f" group_sizes={','.join(map(str, problem.group_sizes))}" if problem.group_sizes else ""
+        options = {"op": self.shape.op, "chip": target.chip.name, "cann": target.cann, "cache": target.cache}
+        return "/advice?" + urlencode({"workload": f"{problem}{sizes}", **options})
 
     def shapes(self) -> list[tuple[Side, Shape]]:
         """The runtime may launch its own choice differently from the same fields in a bank record."""
@@ -63,6 +64,26 @@ class Comparison:
         return [
             (s, replace(self.shape, tiling=None if s.tiling == default else s.tiling)) for s in self.sides
         ]
+
+
+def why_passed_over(result: TuneResult, faster: Candidate) -> str:
+    """Why the search chose a slower candidate than this one."""
+    op, chosen = get_op(result.op), result.best or faster
+    hazard, chosen_hazard = (op.batch_hazard(create_tiling(op.name, one.tiling)) for one in (faster, chosen))
+    if faster.tiling in result.rejected:
+        return "a device showed it slower, wrong or without effect"
+    if faster.origin != chosen.origin:
+        return "a measured time outranks a simulated one"
+    if result.verdict == "keep_default":
+        return "it does not beat the default for every problem that would share it"
+    if hazard and not chosen_hazard:
+        return hazard
+    if chosen.time_us <= TIE * faster.time_us:
+        return "the two are as good as tied, and the chosen one gains more in its worst case"
+    return (
+        "its gain does not hold in every case: under the other cache state, with the simulator's constants "
+        "moved, or for the other problems and group sizes that would share it"
+    )
 
 
 def _sides(default: dict[str, Any] | None, label: str, tiling: dict[str, Any]) -> list[Side]:

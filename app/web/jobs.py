@@ -1,104 +1,135 @@
-"""Starting a tuning job, watching it, and taking its results away."""
+"""Starting a job, watching it, and taking its results away."""
 
+import hashlib
 from collections import Counter
+from collections.abc import Sequence
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Header, Request, Response
 from fastapi.responses import RedirectResponse
 
+from app.api.routes.exports import Experimental
 from app.api.routes.jobs import JobId, JobRequest, create_job, summary
+from app.api.routes.plans import download
 from app.api.service import Served
 from app.api.uploads import Sent, json_or_form
 from app.reports.spreadsheet import render_csv
-from app.store.jobs import UNFINISHED
+from app.reports.tuning import standing
+from app.store.jobs import RESUMABLE, UNFINISHED, JobSummary
 from app.web.rendering import PAGE_SIZE, page_start, render
-from app.web.results import result_key
-from app.web.workload_form import TuneForm, form_page
+from app.web.results import report_of, result_key
+from app.web.workload_form import JobForm, Purpose, form_page
 from simulator import Chip
-from tiling.registry import tunable_ops
 from tiling.search.report import TuneReport
-from tiling.search.results import Verdict
-from tiling.search.totals import ranked, reaches_with_time
+from tiling.search.totals import ranked
 
 _RECENT_JOBS = 5
+
+#: The page's script asks again and again with the version that it shows, and mostly gets a 304.
+Shown = Annotated[str, Header(alias="if-none-match")]
 
 router = APIRouter()
 
 
 @router.get("/")
-def tune_page(request: Request, service: Served) -> Response:
+@router.get("/tune")
+def start_page(request: Request, service: Served, shown: Shown = "") -> Response:
     recent, _ = service.runner.records.page(None, _RECENT_JOBS)
-    return form_page(request, service, "tune.html", jobs=recent)
+    if shown == (version := _version(recent)):
+        return Response(status_code=304)
+    purpose: Purpose = "tune" if request.url.path == "/tune" else "optimize"
+    return form_page(request, service, purpose, request.query_params, jobs=recent, version=version)
 
 
 @router.post("/jobs")
-def start_job(
-    service: Served, sent: Annotated[Sent[JobRequest], Depends(json_or_form(TuneForm))]
-) -> Response:
+def start_job(service: Served, sent: Annotated[Sent[JobRequest], Depends(json_or_form(JobForm))]) -> Response:
     return RedirectResponse(f"/jobs/{create_job(service, sent, Response()).id}", 303)
 
 
 @router.get("/jobs")
-def jobs_page(request: Request, service: Served, page: int = 1) -> Response:
+def jobs_page(request: Request, service: Served, page: int = 1, shown: Shown = "") -> Response:
     _, total = service.runner.records.page(None, 0)
     start = page_start(page, total)
     jobs, total = service.runner.records.page(None, PAGE_SIZE, start)
-    return render(request, "jobs.html", jobs=jobs, start=start, total=total)
+    if shown == (version := _version(jobs)):
+        return Response(status_code=304)
+    return render(request, "jobs.html", jobs=jobs, start=start, total=total, version=version)
 
 
 @router.get("/jobs/{id}")
+@router.get("/jobs/{id}/shapes")
 def job_page(
-    request: Request, service: Served, id: JobId, verdict: Verdict | None = None, page: int = 1
+    request: Request,
+    service: Served,
+    id: JobId,
+    verdict: str | None = None,
+    experimental: Experimental = False,
+    page: int = 1,
+    shown: Shown = "",
 ) -> Response:
-    job, report = summary(service, id), service.runner.report(id)
-    wanted = ranked(result for result in report.results if verdict in (None, result.verdict))
-    start, ops = page_start(page, len(wanted)), {op.name: op for op in tunable_ops()}
-    totals = report.totals
-    gains = [result for result in report.results if result.verdict == "faster" and result.reach != "no"]
+    """An `optimize` job shows its plan, and its shapes one level down."""
+    job = summary(service, id)
+    if shown == (version := _version([job])):
+        return Response(status_code=304)
+    state = {
+        "job": job,
+        "version": version,
+        "unfinished": job.status in UNFINISHED,
+        "resumable": job.status in RESUMABLE,
+    }
+    if job.kind == "optimize" and not request.url.path.endswith("/shapes"):
+        return render(request, "plan_job.html", report=service.runner.optimized(id)[1], **state)
+    report, query = report_of(service, id, experimental), "?experimental=true" if experimental else ""
+    wanted = ranked(result for result in report.results if verdict in (None, standing(result)))
+    start = page_start(page, len(wanted))
     return render(
         request,
         "job.html",
-        job=job,
-        unfinished=job.status in UNFINISHED,
+        **state,
         report=report,
-        totals=totals,
-        reaches=reaches_with_time(totals),
-        targets=list(dict.fromkeys(result.target_text for result in report.results)),
-        verdicts=Counter(result.verdict for result in report.results),
+        query=query,
+        standings=Counter(map(standing, report.results)),
         verdict=verdict,
-        rows=[(result_key(result), result) for result in wanted[start : start + PAGE_SIZE]],
+        rows=wanted[start : start + PAGE_SIZE],
+        link=lambda result: f"/jobs/{id}/results/{result_key(result)}{query}",
         start=start,
         total=len(wanted),
-        banks=sorted({(r.chip, r.op) for r in gains if r.op in ops and ops[r.op].bank_key(r.problem)}),
+        banks=_banks(report),
     )
 
 
 @router.get("/jobs/{id}/results.json")
-def results_file(service: Served, id: JobId) -> Response:
-    report = service.runner.report(summary(service, id).id)
-    return _download(report.model_dump_json(indent=2), "application/json", "results.json")
+def results_file(service: Served, id: JobId, experimental: Experimental = False) -> Response:
+    report = report_of(service, id, experimental)
+    return download(
+        report.model_dump_json(indent=2), "application/json", "results.json", bool(report.missing)
+    )
 
 
 @router.get("/jobs/{id}/results.csv")
-def spreadsheet_file(service: Served, id: JobId) -> Response:
-    report = service.runner.report(summary(service, id).id)
-    return _download(render_csv(report), "text/csv", f"tilewright-{id}.csv")
+def spreadsheet_file(service: Served, id: JobId, experimental: Experimental = False) -> Response:
+    report = report_of(service, id, experimental)
+    return download(render_csv(report), "text/csv", f"tilewright-{id}.csv", bool(report.missing))
 
 
 @router.get("/jobs/{id}/report.html")
-def report_file(service: Served, id: JobId) -> Response:
-    report = service.runner.report(summary(service, id).id)
+def report_file(service: Served, id: JobId, experimental: Experimental = False) -> Response:
+    report = report_of(service, id, experimental)
     page = service.helpers.run(_report_page, report, service.store.chips())
-    return _download(page, "text/html", f"tilewright-{id}.html")
+    return download(page, "text/html", f"tilewright-{id}.html", bool(report.missing))
+
+
+def _version(jobs: Sequence[JobSummary]) -> str:
+    return f'"{hashlib.sha256(repr(jobs).encode()).hexdigest()[:16]}"'
+
+
+def _banks(report: TuneReport) -> list[tuple[str, str]]:
+    """The chips and op types that have a record to download."""
+    gains = (result for result in report.results if result.clearance and not result.withheld)
+    return sorted({(result.chip, result.op) for result in gains if result.delivery == "bank"})
 
 
 def _report_page(report: TuneReport, chips: list[Chip]) -> str:
     from app.reports.page import render_page  # Keeps matplotlib out of the server's process.
 
     return render_page(report, chips)
-
-
-def _download(content: str | bytes, kind: str, name: str) -> Response:
-    return Response(
-        content, media_type=kind, headers={"Content-Disposition": f'attachment; filename="{name}"'}
-    )

@@ -58,7 +58,6 @@ def entry_page(request: Request, service: Served, id: EntryId) -> Response:
     rivals = service.store.entries_for(entry.op, entry.chip, entry.problem)
     gate, [evidence] = quick_gate(service), evidence_about(service.store, [entry])
     best = Choice(gate, evidence).best(entry.problem, comparison.shape.target.cache)
-    fault = None if entry.is_default else evidence.rejection(entry.tiling)
     return render(
         request,
         "entry.html",
@@ -67,7 +66,6 @@ def entry_page(request: Request, service: Served, id: EntryId) -> Response:
         comparison=comparison,
         rivals=sorted(review_entries(service.store, rivals, gate), key=lambda rival: -rival.id),
         best_id=best.id if best else None,
-        barred=[fault] if fault else [],
     )
 
 

@@ -1,7 +1,7 @@
 """From what the gate lets out to banks. Nothing here touches the disk."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
@@ -164,6 +164,8 @@ def add_bank(export: Export, op: str, chip: Chip, rulings: Iterable[Ruling]) -> 
             decided.append((ruling, list(map(Record.parse, ruling.lines))))
     # Of two keys with one hash, the one that saves more time gets the slot.
     slots: dict[Hashable, Record] = {}
+    hazardous: list[str] = []
+    needing: dict[CannRelease, list[Record]] = defaultdict(list)
     for ruling, records in sorted(decided, key=lambda pair: (-pair[0].saved_us, pair[1][0].key)):
         if installed and any(record.identity in installed for record in records):
             reason = "the baseline bank has a record for it, which is left alone"
@@ -177,14 +179,23 @@ def add_bank(export: Export, op: str, chip: Chip, rulings: Iterable[Ruling]) -> 
                 export.simulated += ruling.simulated
                 export.experimental += ruling.experimental
         if ruling.hazard:
-            export.notes.append(
-                f"Run no batched matmul of {records[0]} under this bank: its output could stay unwritten."
-            )
+            hazardous.append(str(records[0]))
         if ruling.needs:
-            export.notes.append(f"The record for {records[0]} needs CANN {ruling.needs} or later.")
+            needing[ruling.needs].append(records[0])
+    export.notes += _notes(hazardous, needing)
     if slots:
         bank.records.extend(sorted(slots.values(), key=lambda record: record.key or ()))
         export.banks.append(bank)
+
+
+def _notes(hazardous: list[str], needing: dict[CannRelease, list[Record]]) -> Iterator[str]:
+    """Each is said once, however many records it is about."""
+    if hazardous:
+        which = " or of ".join(hazardous)
+        yield f"Run no batched matmul of {which} under this bank: its output could stay unwritten."
+    for release, (first, *others) in sorted(needing.items()):
+        each = f"Each of {len(others) + 1:,} records, such as that for {first},"
+        yield f"{each if others else f'The record for {first}'} needs CANN {release} or later."
 
 
 def collision(record: Record, holder: Record) -> Skipped:

@@ -24,8 +24,9 @@ def _documented(media_type: str) -> dict[int | str, dict[str, Any]]:
 @router.get("/{id}/report.html", response_class=Response, responses=_documented("text/html"))
 def download_report(service: Served, id: JobId) -> Response:
     """The report of an `optimize` job, as one page. Until the job is done it says that it is partial."""
-    page = service.helpers.run(_page, _optimized(service, id)[1], simulates=False)
-    return _download(page, "text/html", f"tilewright-{id}.html")
+    _, report = _optimized(service, id)
+    page = service.helpers.run(_page, report, simulates=False)
+    return download(page, "text/html", f"tilewright-{id}.html", report.partial)
 
 
 @router.get("/{id}/plan.zip", response_class=Response, responses=_documented("application/zip"))
@@ -37,7 +38,7 @@ def download_plan(service: Served, id: JobId) -> Response:
     stored = service.store.known_about(result for result in report.tuned().results if result.default)
     baseline = service.runner.work(id).installed(optimization.workload)
     content = service.helpers.run(_zipped, optimization, report, baseline, stored)
-    return _download(content, "application/zip", f"tilewright-{id}.zip")
+    return download(content, "application/zip", f"tilewright-{id}.zip", report.partial)
 
 
 def _optimized(service: Service, job_id: str) -> tuple[Optimization | None, OptimizeReport]:
@@ -67,7 +68,9 @@ def _zipped(optimization: Optimization, report: OptimizeReport, baseline: Bank |
     return content.getvalue()
 
 
-def _download(content: str | bytes, kind: str, name: str) -> Response:
+def download(content: str | bytes, kind: str, name: str, partial: bool) -> Response:
+    if partial:
+        name = name.replace(".", "-partial.")
     return Response(
         content, media_type=kind, headers={"Content-Disposition": f'attachment; filename="{name}"'}
     )

@@ -1,5 +1,5 @@
 // The server renders all markup. This sends forms without leaving the page, so that a refusal loses
-// neither text nor file, and fetches the parts that take time.
+// neither text nor file, fetches the parts that take time, and keeps the pages of jobs up to date.
 
 const one = (selector, root = document) => root.querySelector(selector);
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
@@ -9,12 +9,13 @@ async function ask(url, options) {
   const response = await fetch(url, options).catch(() => {
     throw new Error("The service does not answer. Is it still running?");
   });
-  if (response.ok) return response;
+  if (response.ok || response.status === 304) return response;
   if (response.status === 401 && !one("#sign-in")) {
     throw new Error("You are signed out. Sign in from another tab, then try again here.");
   }
-  const body = await response.json().catch(() => null);
-  throw new Error(body?.error?.message ?? `The service answered ${response.status}.`);
+  const { error } = await response.json().catch(() => ({}));
+  const message = error?.message ?? `The service answered ${response.status}.`;
+  throw Object.assign(new Error(message), { field: error?.details[0]?.where });
 }
 
 function say(place, kind, text) {
@@ -26,49 +27,91 @@ function say(place, kind, text) {
 
 const complain = (place, error) => say(place, "notice error", error.message);
 
-async function fetchMarkup(url) {
-  const response = await ask(url);
+async function fetchMarkup(url, options) {
+  const response = await ask(url, options);
   if (!response.redirected) return response.text();
   location.reload(); // Signed out: the page itself leads to the sign-in form, and back.
   return new Promise(() => {});
 }
 
-// The service words its refusals for the command line and the API. Name the form's fields instead.
-function inFormTerms(form, message) {
-  const { chip } = form.elements;
-  const named = [];
-  const text = message.replace(/(?:--|body\.)([a-z_-]+)/g, (option, name) => {
-    const field = form.elements[name.replaceAll("-", "_")];
-    if (!field?.labels?.length) return option;
-    named.push(field);
-    const words = [...field.labels[0].childNodes].find((node) => node.nodeType === Node.TEXT_NODE);
-    return `“${words.data.split(":")[0].trim()}”`;
-  });
-  named[0]?.closest("details")?.setAttribute("open", "");
-  named[0]?.focus();
-  if (named[0] === chip && !chip.value) return "Choose a chip: the workload does not name one.";
-  return text;
+// Forms
+
+function reveal(field) {
+  for (let part = field; part; part = part.parentElement) if (part.matches("details")) part.open = true;
 }
 
-function setUpWorkloadForm(form) {
-  const { chip, file, workload } = form.elements;
-  const [answer, remove] = [one("#answer"), one("#remove-file")];
-  const showFile = () => {
+function checkInput(form) {
+  for (const input of all("[data-limit]", form)) {
+    const [[file], limit] = [input.files, Number(input.dataset.limit)];
+    if (file?.size === 0) throw new Error(`${file.name} is empty.`);
+    if (file?.size > limit) throw new Error(`${file.name} is above the limit of ${limit >> 20} MiB.`);
+  }
+  const { workload } = form.elements;
+  if (workload && !workload.disabled && !workload.value.trim()) throw new Error("Choose a file, or paste a workload.");
+}
+
+// The buttons stay off from the first click until the next page has come, so a question is sent only once.
+function setUpSending(form) {
+  const [answer, buttons] = [one("#answer"), all("button:enabled:not([type=button])", form)];
+  const setBusy = (busy) => buttons.forEach((button) => (button.disabled = busy));
+  const send = async (button, goTo) => {
+    const body = new FormData(form, button);
+    setBusy(true);
+    try {
+      checkInput(form);
+      say(answer, "waiting", button.dataset.waiting);
+      answer.scrollIntoView({ block: "nearest" });
+      const url = button.getAttribute("formaction") ?? form.getAttribute("action");
+      const response = await ask(url, { method: "POST", body });
+      if (response.redirected) return goTo(response.url);
+      answer.innerHTML = await response.text();
+      answer.scrollIntoView();
+    } catch (error) {
+      complain(answer, error);
+      const field = form.elements[error.field] ?? form.elements[`${error.field}_text`];
+      reveal(field);
+      field?.focus();
+      answer.scrollIntoView({ block: "nearest" });
+    }
+    setBusy(false);
+  };
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    send(event.submitter, (url) => location.assign(url));
+  });
+  // The browser cannot point at a bad field inside a closed section.
+  form.addEventListener("invalid", (event) => reveal(event.target), true);
+  addEventListener("pageshow", ({ persisted }) => {
+    if (!persisted) return;
+    setBusy(false);
+    answer.hidden = true;
+  });
+  // A link has brought the question. Back must lead to that link, and not ask again.
+  if ("ask" in form.dataset) send(buttons[0], (url) => location.replace(url));
+}
+
+function setUpWorkload(form) {
+  const { file, workload } = form.elements;
+  const [example, remove] = [one("#example"), one("#remove-file")];
+  const update = () => {
     workload.disabled = file.files.length > 0;
     remove.hidden = !workload.disabled;
-    if (file.files[0]?.name.toLowerCase().endsWith(".json")) one("#model").open = true;
+    example.hidden = workload.disabled || workload.value.trim() !== "";
   };
-  const removeFile = () => {
+  form.addEventListener("input", update);
+  addEventListener("pageshow", update);
+  update();
+  remove.addEventListener("click", () => {
     file.value = "";
-    showFile();
-  };
-  file.addEventListener("change", showFile);
-  addEventListener("pageshow", showFile);
-  remove.addEventListener("click", removeFile);
-  one("#example").addEventListener("click", () => {
-    removeFile();
-    workload.value = workload.dataset.example;
-    chip.value ||= workload.dataset.chip;
+    update();
+  });
+  example.addEventListener("click", () => {
+    workload.value = "";
+    for (const [name, value] of Object.entries(JSON.parse(example.dataset.example))) {
+      form.elements[name].value ||= value;
+      reveal(form.elements[name]);
+    }
+    update();
   });
 
   // A file dropped anywhere is taken, since the browser would otherwise leave the page to show it.
@@ -78,79 +121,10 @@ function setUpWorkloadForm(form) {
       event.preventDefault();
       form.classList.toggle("dragging", type === "dragover");
       if (type !== "drop") return;
-      if (event.dataTransfer.files.length > 1) return complain(answer, new Error("Drop one file at a time."));
+      if (event.dataTransfer.files.length > 1) return complain(one("#answer"), new Error("Drop one file at a time."));
       file.files = event.dataTransfer.files;
-      showFile();
+      update();
     });
-  }
-
-  // The browser cannot point at a bad field inside a closed section.
-  form.addEventListener("invalid", (event) => event.target.closest("details")?.setAttribute("open", ""), true);
-
-  form.addEventListener("submit", async (event) => {
-    event.preventDefault();
-    const button = event.submitter;
-    const body = new FormData(form, button);
-    button.disabled = true;
-    try {
-      const [chosen, limit] = [file.files[0], Number(file.dataset.limit)];
-      if (!chosen && !workload.value.trim()) throw new Error("Paste some shapes, or choose a file.");
-      if (chosen?.size === 0) throw new Error(`${chosen.name} is empty.`);
-      if (chosen?.size > limit) throw new Error(`${chosen.name} is above the limit of ${limit >> 20} MiB.`);
-      say(answer, "waiting", button.dataset.waiting);
-      const response = await ask(button.formAction, { method: "POST", body });
-      if (response.redirected) {
-        answer.hidden = true;
-        return location.assign(response.url);
-      }
-      answer.innerHTML = await response.text();
-      one(button.dataset.show ?? "#answer").scrollIntoView();
-    } catch (error) {
-      complain(answer, new Error(inFormTerms(form, error.message)));
-      answer.scrollIntoView({ block: "nearest" });
-    } finally {
-      button.disabled = false;
-    }
-  });
-  if (workload.defaultValue) form.requestSubmit(one("button[formaction='/advice']", form));
-}
-
-function watchJob(url) {
-  const events = new EventSource(url);
-  let [outdated, refreshing] = [false, false];
-  events.onerror = () => {
-    one("#connection").hidden = false;
-    // The browser tries again by itself, unless it was refused.
-    if (events.readyState === EventSource.CLOSED) pause(3000).then(() => location.reload());
-  };
-  events.onmessage = async (event) => {
-    if (!["queued", "running"].includes(JSON.parse(event.data).status)) events.close();
-    outdated = true;
-    if (refreshing) return;
-    refreshing = true;
-    while (outdated) {
-      const started = performance.now();
-      outdated = false;
-      try {
-        showJob(new DOMParser().parseFromString(await fetchMarkup(location.href), "text/html"));
-      } catch {
-        outdated = true;
-      }
-      one("#connection").hidden = !outdated;
-      // Watching a large job must not take the server's time from it.
-      await pause(Math.max(700, 4 * (performance.now() - started)));
-    }
-    refreshing = false;
-  };
-}
-
-// Parts that have not changed stay, so that a click on Cancel or an open section is not lost.
-function showJob(fresh) {
-  document.title = fresh.title;
-  for (const part of all("[data-live]", fresh)) {
-    const shown = document.getElementById(part.id);
-    for (const { id } of all("details[id][open]", shown)) fresh.getElementById(id)?.setAttribute("open", "");
-    if (!shown.isEqualNode(part)) shown.replaceWith(part);
   }
 }
 
@@ -161,6 +135,38 @@ function setUpSignIn(form) {
     ask(form.action, { method: "POST", headers: { "Content-Type": "application/json" }, body })
       .then(() => location.replace(form.dataset.next), (error) => complain(one("#answer"), error));
   });
+}
+
+// Live pages
+
+// A browser opens only six connections to a host, so a page asks briefly and holds no event stream.
+async function keepUpToDate() {
+  let [asked, took] = [performance.now(), 0];
+  while (one("[data-version]")) {
+    // Watching a large job must not take the server's time from it.
+    await pause(Math.max(1000, 4 * took));
+    if (document.hidden && performance.now() - asked < 15_000) continue;
+    asked = performance.now();
+    const headers = { "If-None-Match": one("[data-version]").dataset.version };
+    const markup = await fetchMarkup(location.href, { headers }).catch(() => null);
+    one("#connection").hidden = markup !== null;
+    if (markup) show(new DOMParser().parseFromString(markup, "text/html"));
+    took = performance.now() - asked;
+  }
+}
+
+// An update keeps what the reader has opened or scrolled, and the parts that have not changed.
+function show(fresh) {
+  document.title = fresh.title;
+  const place = (table) => table.closest("[id]").id;
+  for (const part of all("[data-live]", fresh)) {
+    const shown = document.getElementById(part.id);
+    for (const { id, open } of all("details[id]", shown)) fresh.getElementById(id)?.toggleAttribute("open", open);
+    if (shown.isEqualNode(part)) continue;
+    const scrolled = new Map(all(".scroll", shown).map((table) => [place(table), table.scrollLeft]));
+    shown.replaceWith(part);
+    for (const table of all(".scroll", part)) table.scrollLeft = scrolled.get(place(table)) ?? 0;
+  }
 }
 
 async function copy(button) {
@@ -184,9 +190,13 @@ addEventListener("input", ({ target }) => {
   if (target.id === "zoom") one(".timeline").style.setProperty("--zoom", 2 ** target.value);
 });
 
+// After Back, a filter must show what its rows were chosen by, and not what was typed last.
+addEventListener("pageshow", () => all("form[role=search]").forEach((form) => form.reset()));
+
 for (const place of all("[data-load]")) {
   fetchMarkup(place.dataset.load).then((markup) => (place.innerHTML = markup), (error) => complain(place, error));
 }
-all("#workload-form").forEach(setUpWorkloadForm);
+all("#workload-form").forEach(setUpWorkload);
+all("form[data-part]").forEach(setUpSending);
 all("#sign-in").forEach(setUpSignIn);
-all("[data-events]").forEach((job) => watchJob(job.dataset.events));
+keepUpToDate();
