@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
+from statistics import fmean
 from typing import Any, Literal
 
 from pydantic import BaseModel, TypeAdapter
@@ -60,7 +61,9 @@ class Work(BaseModel):
         shapes = []
         for shape in workload.shapes:
             target = {"chip": shape.target.chip.name, "cann": shape.target.cann, "cache": shape.target.cache}
-            members = _shape().dump_python(shape, mode="json", exclude={"target"}, exclude_defaults=True)
+            # A profile may hold millions of durations, and a job needs only their mean.
+            brief = replace(shape, durations=(fmean(shape.durations),)) if shape.durations else shape
+            members = _shape().dump_python(brief, mode="json", exclude={"target"}, exclude_defaults=True)
             shapes.append(members | {"target": target})
         return cls(
             kind=kind,
