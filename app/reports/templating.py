@@ -1,6 +1,7 @@
 """The templates that the reports and the web pages share, and the filters that they use."""
 
 import re
+import shlex
 from collections.abc import Iterable
 from typing import Any
 
@@ -38,6 +39,7 @@ def environment(*packages: str) -> Environment:
         "message": message,
         "distinct_notes": _distinct_notes,
         "capital": _capital,
+        "shell_words": shlex.join,
         "sentence": sentence,
     }
     templates.tests["warning"] = lambda note: note.startswith(WARNING)

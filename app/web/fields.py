@@ -51,6 +51,7 @@ _MENTION = re.compile(r"`[^`]*`|(?<![\w-])(?:--|body\.|query\.)([a-z][a-z_-]*)(?
 #: The wording of pydantic and of the command line.
 _REWORDED = {
     r"”: Input should": "” should",
+    r"\badd “": "choose “",
     r"(body: )?Value error, ": "",
     r"name the chip, as in “Chip” \w+ \(`tilewright chips` lists them\)": (
         "choose a chip, since the workload does not name one"

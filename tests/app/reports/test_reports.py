@@ -33,12 +33,11 @@ def report(name, **given):
     return TuneReport(results=[TuneResult(**members | given)], skipped=[Skipped(what=name, reason=name)])
 
 
-def test_the_page_holds_the_table_the_layers_and_a_roofline_and_loads_nothing():
+def test_the_page_holds_the_table_and_a_roofline_and_loads_nothing():
     page = render_page(report("narrow head"))
     for part in (
-        "4096x24x16384 fp16 NT",
+        "fp16 NT · narrow head",
         "1.50x",
-        "Time saved by layer",
         "800.0 of 2,400.0",
         "<svg",
         "simulated",
@@ -57,7 +56,7 @@ def test_reports_with_no_timed_shape():
     unsupported = report("x", verdict="unsupported", default=None, best=None, speedup=None)
     assert "unsupported" in render_page(unsupported)
     assert b"unsupported" in render_csv(unsupported)
-    assert "0 of 0 shapes" in render_page(TuneReport(results=[]))
+    assert "There is no such shape" in render_page(TuneReport(results=[]))
 
 
 @pytest.mark.parametrize("name", ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "\t=1", "a;=1+1", 'a;"=1'])
@@ -75,8 +74,9 @@ def test_the_spreadsheet_reads_back_as_a_shape_list():
 
 
 def test_a_faster_tiling_that_no_call_reaches_is_not_announced_as_a_gain():
-    assert "1 of 1 shapes gain" in render_page(report("x"))
-    assert "0 of 1 shapes gain" in render_page(report("x", reach="no"))
+    assert "A faster tiling is ready for 1 of 1" in render_page(report("x"))
+    page = render_page(report("x", reach="no"))
+    assert "No faster tiling is ready" in page and "badge withheld" in page and "badge faster" not in page
 
 
 def test_a_call_of_another_op_is_totalled_with_its_measured_time():
