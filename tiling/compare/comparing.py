@@ -17,6 +17,7 @@ from tiling.wording import plural
 from tiling.workloads.cells import nearest_release, printable, release_note
 from tiling.workloads.profiles.call import PROFILE_AGAIN
 from tiling.workloads.profiles.profile import Profile
+from tiling.workloads.profiles.shapes import batched_problems
 from tiling.workloads.workload import WARNING, Skipped
 
 _Basis = Literal["given", "profile", "counts"]
@@ -92,13 +93,17 @@ def _other_kernels(before: Profile, after: Profile, first: float, second: float)
     """Nothing if a file was cut down to its matmuls."""
     if not (before.other_us and after.other_us):
         return []
+    old, new = before.other_us, after.other_us
+    # Level 0 records no op types.
+    if {"", "N/A"}.issuperset(old) or {"", "N/A"}.issuperset(new):
+        old, new = ({"all op types": sum(times.values())} for times in (old, new))
     kernels = (
         KernelChange(
             op=printable(op)[:100] or "unnamed",
-            before_us=round(before.other_us.get(op, 0) / first, 4),
-            after_us=round(after.other_us.get(op, 0) / second, 4),
+            before_us=round(old.get(op, 0) / first, 4),
+            after_us=round(new.get(op, 0) / second, 4),
         )
-        for op in before.other_us | after.other_us
+        for op in old | new
     )
     return sorted(kernels, key=lambda kernel: -abs(kernel.after_us - kernel.before_us))
 
@@ -170,4 +175,8 @@ def _judge_records(
     report.chip, report.cann = chip.name, cann
     source = f"profiles {report.before.name[-200:]} and {report.after.name[-200:]}"
     target = Target(chip, cann, "model")
-    RecordJudge(deployment, chips, target, pairs, shifts, confounded, source, max_instructions).fill(report)
+    batched = batched_problems(after.profile)
+    judge = RecordJudge(
+        deployment, chips, target, pairs, shifts, confounded, source, batched, max_instructions
+    )
+    judge.fill(report)

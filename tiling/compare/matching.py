@@ -2,21 +2,21 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from statistics import fmean, median_high, median_low
 
 from simulator.errors import LimitError
+from tiling.arithmetic import round_up
 from tiling.problem import Problem
 from tiling.workloads.profiles.call import ReadCall
 from tiling.workloads.profiles.profile import Launches, Profile
 
-#: Of calls that have no partner of the same sizes: those of one profile times those of the other.
-MAX_CANDIDATES = 4_000_000
-#: Padding adds at most this share to a size, unless it only rounds the size up to a whole tile.
-_MOST_PADDING = 0.25
-_TILES = (16, 32, 64, 128, 256)
+#: Of pairs of unequal calls that could be one.
+MAX_CANDIDATES = 1_000_000
+#: Padding rounds a size up to a tile, or else adds at most a quarter of it, and at most this much.
+_MOST_PADDING = 512
+_TILES = (8, 16, 32, 64, 128, 256)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,13 +74,8 @@ def match_calls(before: Sequence[TimedCall], after: Sequence[TimedCall]) -> list
     """Equal calls first; then equal sizes under another op, layout or type; then padded sizes."""
     left, right = dict.fromkeys(before), dict.fromkeys(after)
     matched = []
-    passes: list[Callable[[TimedCall], Hashable]] = [
-        lambda call: (call.op, call.layouts, call.differences),
-        lambda call: _sizes(call) if call.layouts else call,
-        lambda call: _sizes(call)[3:] if call.layouts else call,
-    ]
-    for key in passes:
-        for old, new in _nearest_first(left, right, key):
+    for candidates in (_equal, _nearest_first):
+        for old, new in candidates(left, right):
             if old in left and new in right:
                 del left[old], right[new]
                 matched.append(MatchedCall(old, new))
@@ -105,7 +100,7 @@ def _with_merged_calls(pairs: list[MatchedCall]) -> list[MatchedCall]:
     """Padding can turn a call into one that is there already. That one then has launches to spare."""
     gone = {pair.before: at for at, pair in enumerate(pairs) if pair.before and not pair.after}
     hosts = {pair.after: at for at, pair in enumerate(pairs) if pair.after and _surplus(pair) > 0}
-    for old, new in _nearest_first(gone, hosts, lambda call: _sizes(call)[3:] if call.layouts else call):
+    for old, new in _nearest_first(gone, hosts):
         host = pairs[hosts[new]]
         if old in gone and host.after and _surplus(host) >= old.count * (1 - 1e-9):
             pairs[hosts[new]] = MatchedCall(host.before, replace(new, count=host.after.count - old.count))
@@ -117,48 +112,65 @@ def _surplus(pair: MatchedCall) -> float:
     return pair.after.count - pair.before.count if pair.before and pair.after else 0
 
 
+def _equal(before: Iterable[TimedCall], after: Iterable[TimedCall]) -> list[tuple[TimedCall, TimedCall]]:
+    known = {(call.op, call.layouts, call.differences): call for call in after}
+    return [(old, new) for old in before if (new := known.get((old.op, old.layouts, old.differences)))]
+
+
 def _nearest_first(
-    before: Iterable[TimedCall], after: Iterable[TimedCall], key: Callable[[TimedCall], Hashable]
+    before: Iterable[TimedCall], after: Collection[TimedCall]
 ) -> list[tuple[TimedCall, TimedCall]]:
-    """The pairs with equal keys that could be one call."""
-    alike: dict[Hashable, list[tuple[TimedCall, tuple[int, ...]]]] = defaultdict(list)
-    for call in after:
-        alike[key(call)].append((call, _sizes(call)))
-    rivals = [(old, alike.get(key(old), [])) for old in before]
-    if sum(len(others) for _, others in rivals) > MAX_CANDIDATES:
-        raise LimitError(
-            f"the profiles differ in so many shapes that matching them would pass the limit of "
-            f"{MAX_CANDIDATES:,} pairs: profile the same input both times, or fewer steps"
-        )
+    """The pairs that could be one call: each size is the same, or padded one way or the other."""
+    by_weight: dict[Hashable, dict[int, list[TimedCall]]] = defaultdict(lambda: defaultdict(list))
+    depths: dict[int, set[int]] = defaultdict(set)
+    for call in (call for call in after if call.layouts):
+        new = call.layouts[0]
+        by_weight[new.n, new.k, new.batch, new.groups][new.m].append(call)
+        depths[new.n].add(new.k)
+    shaped = [call for call in before if call.layouts]
+    related = _related({size for call in (*shaped, *after) if call.layouts for size in _sizes(call)})
+    pairs = []
+    for call in shaped:
+        old = call.layouts[0]
+        weights = [(n, k) for n in related[old.n] if n in depths for k in related[old.k] & depths[n]]
+        for n, k in weights:
+            by_m = by_weight.get((n, k, old.batch, old.groups), {})
+            pairs += [(call, other) for m in related[old.m] for other in by_m.get(m, ())]
+        if len(pairs) > MAX_CANDIDATES:
+            raise LimitError(
+                "the profiles differ in so many shapes that matching them would pass the limit of "
+                f"{MAX_CANDIDATES:,} pairs: profile the same input both times, or fewer steps"
+            )
+    return sorted(pairs, key=lambda pair: _distance(*pair))
 
-    def candidates() -> Iterator[tuple[TimedCall, TimedCall]]:
-        for old, others in rivals:
-            own = _sizes(old)
-            yield from ((old, new) for new, sizes in others if all(map(_same_or_padded, own, sizes)))
 
-    return sorted(candidates(), key=lambda pair: _distance(*pair))
-
-
-def _sizes(call: TimedCall) -> tuple[int, ...]:
-    if not call.layouts:
-        return ()
+def _sizes(call: TimedCall) -> tuple[int, int, int]:
     problem = call.layouts[0]
-    return problem.n, problem.k, problem.m, problem.batch, problem.groups or 0
+    return problem.m, problem.n, problem.k
 
 
-@lru_cache(maxsize=1 << 16)
-def _same_or_padded(first: int, second: int) -> bool:
-    small, large = sorted((first, second))
-    if small == large or (large % 8 == 0 and large <= small * (1 + _MOST_PADDING)):
-        return True
-    return any(large == -(-small // tile) * tile for tile in _TILES if small % 16 or large < 2 * small)
+def _related(sizes: set[int]) -> dict[int, set[int]]:
+    """For each size, those among them that it is padded to or from, and itself."""
+    related = {size: {size} for size in sizes}
+    for small in sizes:
+        for large in _paddings(small) & sizes:
+            related[small].add(large)
+            related[large].add(small)
+    return related
+
+
+def _paddings(size: int) -> set[int]:
+    near = range(round_up(size, 16), size + min(size // 4, _MOST_PADDING) + 1, 16)
+    tiles = (round_up(size, tile) for tile in _TILES)
+    # Twice an aligned size is another batch size, and no padding.
+    return {*near, *(large for large in tiles if size % 16 or large < 2 * size)}
 
 
 def _distance(old: TimedCall, new: TimedCall) -> tuple[float, ...]:
-    """A gradient's product has the same sizes in another order and layout, so the layout weighs most."""
+    """Equal sizes come first. Then the layout weighs most, since it tells a gradient from a forward call."""
     first, second = MatchedCall(old, new).problems
     if not (first and second):
         return ()
     unlike = sum(getattr(first, name) != getattr(second, name) for name in ("layout", "dtype", "bias"))
-    growth = sum(abs(math.log(a / b)) for a, b in zip(_sizes(old)[:3], _sizes(new)[:3], strict=True))
-    return unlike, growth, first.format_b != second.format_b, old.op != new.op
+    growth = sum(abs(math.log(a / b)) for a, b in zip(_sizes(old), _sizes(new), strict=True))
+    return growth > 0, unlike, growth, first.format_b != second.format_b, old.op != new.op

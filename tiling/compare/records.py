@@ -77,6 +77,8 @@ class RecordJudge:
     #: Why no time can be put down to a record, as when the release changed too.
     confounded: str | None
     source: str
+    #: The batched calls of the second profile. None if some have no shapes.
+    batched: Sequence[Problem] | None
     max_instructions: int = MAX_INSTRUCTIONS
 
     def fill(self, report: CompareReport) -> None:
@@ -91,9 +93,7 @@ class RecordJudge:
         for trial in trials:
             alone = rivals[id(trial.pair), trial.record.op] == 1
             report.records.append(self._effect(trial, drift, loaded=trial.record.op in loaded, alone=alone))
-            if not trial.runs_its_op and not self.confounded:
-                about = self._about(trial) | {"ran_as": trial.after.op}
-                report.observations += [Observation(**about, chip=each.name) for each in self.chips]
+            report.observations += self._observations(trial)
         report.records.sort(key=lambda effect: ("loss", "gain", "no_gain", "unproven").index(effect.outcome))
         held = {_key(record) for bank in banks for record in bank.records}
         report.unused_records = len(held - {_key(trial.record) for trial in trials})
@@ -216,6 +216,18 @@ class RecordJudge:
     def _about(self, trial: _Trial) -> dict[str, Any]:
         return {"op": trial.record.op, "cann": self.target.cann, "problem": trial.evaluator.problem}
 
+    def _observations(self, trial: _Trial) -> list[Observation]:
+        """What the gate needs to know of the call: another op that runs it, or a batch under its key."""
+        op, seen = trial.evaluator.op, self._about(trial)
+        if not trial.runs_its_op:
+            seen["ran_as"] = trial.after.op
+        elif self.batched is not None and op.batch_hazard(trial.tiling):
+            keys = {op.bank_key(problem.changed(batch=1)) for problem in self.batched}
+            seen["batched"] = op.bank_key(trial.evaluator.problem) in keys
+        else:
+            return []
+        return [Observation(**seen, chip=chip.name) for chip in self.chips]
+
     def _facts(self, trial: _Trial, **members: Any) -> list[Fact]:
         """A profile shows no numbers, so none is `checked`."""
         run = {"origin": "measured", "outcome": "ok", "cache": self.target.cache, "source": self.source}
@@ -249,13 +261,13 @@ def _outcome(shift: Shift, effect: RecordEffect, *, ran: bool) -> tuple[_Outcome
     # Noise disproves a gain only if the gain would have stood out from it.
     hoped = max(1 + DEFAULT_MARGIN, (effect.predicted_before_us or 1) / (effect.predicted_after_us or 1))
     if ran and not gained and shift.before_us / hoped < shift.after_us - shift.bound_us:
-        return "no_gain", "the change is within the noise, and the predicted gain would have shown"
+        return "no_gain", "the change is within the noise, and a gain would have shown"
     return "unproven", "the change is within the noise"
 
 
 def pass_through_gate(report: CompareReport, gate: Gate, stored: Sequence[Fact | Observation] = ()) -> None:
     """Say which measured records may go out. `stored` is what the registry knew under their keys."""
-    known = [*stored, *(fact for effect in report.records for fact in effect.facts)]
+    known = [*stored, *report.observations, *(fact for effect in report.records for fact in effect.facts)]
     evidence: dict[Subject, Evidence[Fact]] = gather(known, gate.chip)
     for effect in report.records:
         if effect.facts:

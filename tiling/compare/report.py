@@ -106,7 +106,7 @@ class CompareReport(BaseModel):
     stored: int | None = Field(None, description="New measurements in the registry. Null if none was asked.")
     skipped: list[Skipped] = []
     notes: list[str] = []
-    #: Calls that ran another op than their record's.
+    #: What the second profile showed of the records' calls.
     observations: list[Observation] = Field([], exclude=True)
 
     @property

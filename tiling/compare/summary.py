@@ -27,7 +27,7 @@ def answer(report: CompareReport) -> list[str]:
 
 def span(report: CompareReport) -> str:
     """What the totals are of."""
-    return "in all" if report.steps_basis == "counts" else "a step"
+    return "in all" if report.steps_basis == "counts" else "per step"
 
 
 def what_changed(row: CallChange) -> str:
@@ -62,7 +62,9 @@ def record_words(effect: RecordEffect) -> RecordWords:
 
 def _headline(report: CompareReport) -> str:
     change = report.after_us / report.before_us - 1
-    times = f"{report.before_us:,.1f} us before and {report.after_us:,.1f} us after, {span(report)}, measured"
+    times = (
+        f"{report.before_us:,.1f} us before and {report.after_us:,.1f} us after ({span(report)}, measured)"
+    )
     if report.noise_us is None:
         noise = f"One launch gives no noise, so {SINGLE_LAUNCH:.0%} was assumed"
     else:
@@ -123,8 +125,8 @@ def _context(report: CompareReport) -> Iterator[str]:
         if abs(change_us) > max(bound_us, RUN_TO_RUN * before_us):
             top = max(kernels, key=lambda k: (k.after_us - k.before_us) * change_us)
             yield (
-                f"Outside the matmuls, kernels went from {before_us:,.1f} to {after_us:,.1f} us (measured), "
-                f"led by {top.op} at {top.after_us - top.before_us:+,.1f} us."
+                f"Outside the matmuls, kernels went from {before_us:,.1f} to {after_us:,.1f} us (measured): "
+                f"{top.after_us - top.before_us:+,.1f} us in {top.op}."
             )
 
 
@@ -149,7 +151,8 @@ def _records(report: CompareReport) -> Iterator[str]:
     elif report.stored is None:
         yield "Nothing was stored, so the next export is unchanged."
     else:
-        yield f"Stored {plural(report.stored, 'new measurement')}.{_dropped(records)}"
+        stored = f"Stored {plural(report.stored, 'new measurement')}."
+        yield (stored if report.stored else "These measurements were already stored.") + _dropped(records)
 
 
 def _dropped(records: list[RecordEffect]) -> str:

@@ -91,6 +91,22 @@ def test_what_proves_nothing_is_not_stored(compare, tmp_path, before, after, opt
     assert reason in record["reason"]
 
 
+def test_a_gain_with_l2_tiles_needs_the_profile_to_show_no_batched_call(compare, tmp_path):
+    write_bank(tmp_path / "bank", bank_of(A, l2_tiles=2))
+    options = "--bank", "bank", "--no-store"
+    for others, confirmed in [([], True), ([Ran(None, 9, op="BatchMatMulV3")], False)]:
+        report = compare([Ran(A, 100), *others], [Ran(A, 80, blocks=16), *others], *options)
+        assert results(report) == {2560: ("yes", "gain", confirmed)}
+
+
+def test_an_illegal_record_is_a_warning(compare, tmp_path):
+    path = write_bank(tmp_path / "bank", bank_of(A))
+    path.write_text(path.read_text().replace('"usedCoreNum":16', '"usedCoreNum":0'))
+    report = compare([Ran(A, 100)], [Ran(A, 80, blocks=16)], "--bank", "bank")
+    assert report["records"] == []
+    assert any(note.startswith("Warning") and "illegal" in note for note in report["notes"])
+
+
 def tuned(tilewright, tmp_path, command, sizes, *options):
     shape = "x".join(map(str, sizes)) + " fp16 NT"
     tilewright(command, shape, "--chip", "910B3", "--out", "plan", "--workers", 1, *options)

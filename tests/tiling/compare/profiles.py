@@ -54,11 +54,11 @@ def write_profile(path: Path, *calls, **options):
     return path
 
 
-def bank_of(*sizes, cores=16):
+def bank_of(*sizes, cores=16, l2_tiles=1):
     """MatMulV3 records on a 910B3, whose defaults for large shapes use all 20 cores."""
     op, target = get_op("MatMulV3"), Target(get_chip("910B3"))
     problems = [Problem(m=m, n=n, k=k, trans_b=True) for m, n, k in sizes]
-    given = {"usedCoreNum": cores, "l2MTileCnt": 1, "l2NTileCnt": 1}
+    given = {"usedCoreNum": cores, "l2MTileCnt": l2_tiles, "l2NTileCnt": 1}
     records = [
         Record.build(op.name, op.bank_key(problem), to_json(resolve_tiling(op, given, problem, target)))
         for problem in problems

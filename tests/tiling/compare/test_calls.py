@@ -126,7 +126,7 @@ def test_a_slowdown_outside_the_matmuls_is_named(compare):
         [Ran(A, 100), Ran(None, 10, op="TransData")], [Ran(A, 100), Ran(None, 90, op="TransData")]
     )
     assert report.verdict == "same"
-    assert "led by TransData" in report.answer[-1]
+    assert "us in TransData" in report.answer[-1]
 
 
 def test_the_release_comes_from_the_folders(tmp_path):

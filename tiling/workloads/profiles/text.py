@@ -35,6 +35,8 @@ _TYPE_THE_SHAPE = "type the shape as MxNxK, or give kernel_details.csv or op_sum
 #: The counters of a row can be corrupt, so this many rows vote on the chip.
 _VOTING_ROWS = 32
 _COMMUNICATION = ("COMMUNICATION", "HCCL")
+#: At level 0, only this start of its name tells a communication task.
+_COLLECTIVE = "hcom"
 
 
 def is_profile(columns: Collection[str]) -> bool:
@@ -68,7 +70,7 @@ def read_profile(table: Table, *, all_kernels: bool = False) -> Profile:
         op_type = type_of_file or matmul_type(written) or (len(written) < 4 and matmul_type(written, name))
         # A matmul with a collective has a second row, for the CPU that drives the communication.
         if not op_type or core == "AI_CPU":
-            if all_kernels and not op_type and core not in _COMMUNICATION:
+            if all_kernels and not (op_type or core in _COMMUNICATION or name.startswith(_COLLECTIVE)):
                 profile.add_other(written.strip(), profiled_number(duration))
             continue
         steps.add(step)
