@@ -23,9 +23,9 @@ def test_an_upload_gives_what_tune_gives(server, tilewright, tmp_path):
 
 
 def test_a_job_points_to_advice_as_tune_does(server, tilewright):
-    options = "--chip", "910B3", "--trans-b", "--budget", 1, "--json"
+    options = "--chip", "910B3", "--op", "auto", "--trans-b", "--budget", 1, "--json"
     (printed,) = json.loads(tilewright("tune", "16x2048x1376", *options).stdout)["results"]
-    body = {"chip": "910B3", "trans_b": True, "budget": 1, "workload": "16x2048x1376"}
+    body = {"chip": "910B3", "op": "auto", "trans_b": True, "budget": 1, "workload": "16x2048x1376"}
     (result,) = server.ended(server.submit(body))["results"]
     assert "tilewright advise" in result["notes"][-1]
     assert result["notes"] == printed["notes"]

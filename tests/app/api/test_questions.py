@@ -23,7 +23,7 @@ def test_the_catalogue_is_the_commands(api, tilewright):
 
 def test_simulate_is_the_commands(api, tilewright):
     printed = tilewright(
-        "simulate", "256x256x256", "--chip", "910B3", "--tiling", "baseM=64", "--json"
+        "simulate", "256x256x256 fp16 NN", "--chip", "910B3", "--tiling", "baseM=64", "--json"
     ).stdout
     assert answer(api.post("/simulate", json=SMALL | {"tiling": {"baseM": 64}})) == json.loads(printed)
 

@@ -57,7 +57,10 @@ def test_a_file_that_is_no_database_is_named_and_kept(tmp_path):
 
 
 def test_other_databases_are_refused():
-    with pytest.raises(StoreError, match="not on mysql"), open_store("mysql://localhost/tilings"):
+    with (
+        pytest.raises(StoreError, match="SQLite or PostgreSQL, not mysql"),
+        open_store("mysql://localhost/tilings"),
+    ):
         pass
 
 

@@ -105,6 +105,7 @@ def test_the_search_finds_the_narrow_n_win():
     assert 1.15 <= result.speedup <= 1.7
 
 
+@pytest.mark.slow
 def test_no_large_gain_is_claimed_where_devices_ran_near_the_compute_limit(measured):
     near = [
         (problem, target)

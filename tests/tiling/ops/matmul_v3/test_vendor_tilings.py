@@ -2,6 +2,8 @@
 
 import csv
 
+import pytest
+
 import simulator
 from tiling.banks import read_bank
 from tiling.ops.matmul_v3.variants import Variant, variant_of
@@ -20,6 +22,7 @@ def assert_simulates(tiling, problem, target, *, as_default=False):
     assert timing.issued_macs >= 0.98 * problem.m * problem.n * problem.k, problem
 
 
+@pytest.mark.slow
 def test_every_default_simulates(reference_data):
     variants = set()
     with (reference_data / "default-tilings" / "default_tilings.csv").open() as table:
@@ -38,7 +41,7 @@ def test_every_hittable_record_simulates(reference_data):
         (record.tiling(), record.problem(), Target(bank.chip()))
         for bank in (read_bank(path, strict=False) for path in paths)
         for record in bank.records
-        if not record.key.unrounded()
+        if not OP.delivery.codec.faults(record.key)
     ]
     assert len(cases) == 894
     for case in cases:
