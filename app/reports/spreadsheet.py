@@ -9,7 +9,7 @@ from typing import Any
 from tiling.problem import PLAIN_MEMBERS, Problem
 from tiling.search.report import TuneReport
 from tiling.search.results import TuneResult
-from tiling.search.totals import ranked, saved_us
+from tiling.search.totals import experimental_us, ranked, saved_us
 from tiling.wording import plural
 
 #: Also after a semicolon or a tab, where a spreadsheet of another locale starts a new cell.
@@ -56,6 +56,9 @@ def _row(result: TuneResult, members: list[str]) -> dict[str, Any]:
         "tiling": json.dumps(best.tiling) if best and result.verdict == "faster" else None,
         # New columns go last, since a user's formulas may count on the places of the others.
         **result.model_dump(include={"group", "alternatives", "reach_basis", "blocks"}),
+        "clearance": result.clearance,
+        "withheld": result.withheld,
+        "experimental_us": experimental_us(result),
     }
 
 

@@ -66,20 +66,26 @@ class Comparison:
         ]
 
 
-def why_passed_over(result: TuneResult, faster: Candidate) -> str:
-    """Why the search chose a slower candidate than this one."""
-    op, chosen = get_op(result.op), result.best or faster
+def passed_over(result: TuneResult) -> dict[int, str]:
+    """By their numbers, why the candidates ahead of the chosen one were not taken."""
+    tilings = [candidate.tiling for candidate in result.candidates]
+    if result.verdict == "keep_default" or not result.best or result.best.tiling not in tilings:
+        return {}
+    ahead = result.candidates[: tilings.index(result.best.tiling)]
+    return {number: _drawback(result, one, result.best) for number, one in enumerate(ahead, 1)}
+
+
+def _drawback(result: TuneResult, faster: Candidate, chosen: Candidate) -> str:
+    op = get_op(result.op)
     hazard, chosen_hazard = (op.batch_hazard(create_tiling(op.name, one.tiling)) for one in (faster, chosen))
     if faster.tiling in result.rejected:
         return "a device showed it slower, wrong or without effect"
     if faster.origin != chosen.origin:
         return "a measured time outranks a simulated one"
-    if result.verdict == "keep_default":
-        return "it does not beat the default for every problem that would share it"
     if hazard and not chosen_hazard:
         return hazard
     if chosen.time_us <= TIE * faster.time_us:
-        return "the two are as good as tied, and the chosen one gains more in its worst case"
+        return "the two are as good as tied, and the chosen one does better in the worst case"
     return (
         "its gain does not hold in every case: under the other cache state, with the simulator's constants "
         "moved, or for the other problems and group sizes that would share it"

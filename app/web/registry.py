@@ -5,9 +5,10 @@ from typing import Annotated, Any, get_args
 from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import model_validator
 
+from app.api.routes.exports import Experimental
 from app.api.routes.tilings import get_tiling, quick_gate
 from app.api.service import Served
-from app.exchange.reviewing import evidence_about, review_entries
+from app.exchange.reviewing import evidence_about, result_of, review_entries
 from app.store import EntryFilter
 from app.web.comparison import Comparison
 from app.web.parts import Part, render_part
@@ -52,7 +53,9 @@ def registry_page(request: Request, service: Served, wanted: Annotated[FilterFor
 
 
 @router.get("/{id}")
-def entry_page(request: Request, service: Served, id: EntryId) -> Response:
+def entry_page(
+    request: Request, service: Served, id: EntryId, experimental: Experimental = False
+) -> Response:
     entry = get_tiling(service, id)
     comparison = Comparison.of_entry(entry, service.store)
     rivals = service.store.entries_for(entry.op, entry.chip, entry.problem)
@@ -62,7 +65,7 @@ def entry_page(request: Request, service: Served, id: EntryId) -> Response:
         request,
         "entry.html",
         entry=entry,
-        result=entry.result,
+        result=result_of(service.store, entry, quick_gate(service, experimental=experimental)),
         comparison=comparison,
         rivals=sorted(review_entries(service.store, rivals, gate), key=lambda rival: -rival.id),
         best_id=best.id if best else None,

@@ -10,7 +10,7 @@ from fastapi.responses import HTMLResponse
 from app.api.guard import API
 from app.reports.templating import environment, message
 from app.web.charts import Descent, ticks
-from app.web.comparison import why_passed_over
+from app.web.comparison import passed_over
 from app.web.fields import LABELS, in_page_terms
 from tiling.search.results import Candidate
 
@@ -62,6 +62,6 @@ _TEMPLATES.globals |= {
     "descent": Descent,
     "ticks": ticks,
     "varying_fields": _varying_fields,
-    "why_passed_over": why_passed_over,
+    "passed_over": passed_over,
     "with_query": _with_query,
 }

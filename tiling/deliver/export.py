@@ -191,8 +191,8 @@ def add_bank(export: Export, op: str, chip: Chip, rulings: Iterable[Ruling]) -> 
 def _notes(hazardous: list[str], needing: dict[CannRelease, list[Record]]) -> Iterator[str]:
     """Each is said once, however many records it is about."""
     if hazardous:
-        which = " or of ".join(hazardous)
-        yield f"Run no batched matmul of {which} under this bank: its output could stay unwritten."
+        which = ", ".join(hazardous)
+        yield f"Run no batched matmul of these under this bank, or its output could stay unwritten: {which}."
     for release, (first, *others) in sorted(needing.items()):
         each = f"Each of {len(others) + 1:,} records, such as that for {first},"
         yield f"{each if others else f'The record for {first}'} needs CANN {release} or later."

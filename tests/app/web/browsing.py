@@ -29,11 +29,11 @@ def chromium():
 def fill_in(page, workload=None, chip="910B3", **fields):
     """`fields` go by the form's own names."""
     if workload is not None:
-        page.get_by_label("Paste shapes").fill(workload)
+        page.get_by_label("Or paste it").fill(workload)
     for name, value in {"chip": chip, **fields}.items():
         field = page.locator(f"[name={name}]")
         if field.is_hidden():
-            page.locator("details", has=field).locator("summary").click()
+            page.locator("details:not([open])", has=field).locator("summary").first.click()
         if field.evaluate("field => field.tagName") == "SELECT":
             field.select_option(value)
         else:
@@ -54,7 +54,7 @@ def expect_status(page, status):
 
 def tune(page, workload, **fields):
     """Ends on the page of the finished job."""
-    page.goto("/")
+    page.goto("/tune")
     fill_in(page, workload, **fields)
     press(page, "Start tuning")
     expect_status(page, "done")

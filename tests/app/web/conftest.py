@@ -18,7 +18,7 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def server(browser, tmp_path_factory):
+def server(tmp_path_factory):
     """One module's tests share it."""
     folder = tmp_path_factory.mktemp("served")
     with Server(folder, "--db", f"sqlite:///{folder / 'registry.db'}", "--workers", 1) as server:

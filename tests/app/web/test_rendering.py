@@ -2,6 +2,10 @@ import pytest
 
 from app.reports.templating import message
 from app.web.fields import in_page_terms
+from app.web.rendering import _TEMPLATES
+from tests.app.store.samples import result, tiling
+from tests.app.web.reading import text
+from tiling.search.results import Candidate
 
 
 def test_a_command_in_backticks_becomes_code_and_the_rest_stays_text():
@@ -22,3 +26,19 @@ def test_a_command_in_backticks_becomes_code_and_the_rest_stays_text():
 )
 def test_a_message_names_fields_and_leaves_commands_alone(written, shown):
     assert in_page_terms(written) == shown
+
+
+@pytest.mark.parametrize(
+    ("rival", "time_us", "reason"),
+    [
+        (tiling(64), 79.9, "as good as tied"),
+        (tiling(64), 70, "does not hold in every case"),
+        (tiling(208) | {"l2MTileCnt": 4}, 70, "could leave its output unwritten"),
+    ],
+)
+def test_a_faster_candidate_that_was_not_chosen_says_why(rival, time_us, reason):
+    chosen = result(208, 80)
+    chosen.candidates.insert(0, Candidate(tiling=rival, time_us=time_us))
+    shown = str(_TEMPLATES.get_template("comparison.html").module.candidates(chosen))
+    assert "#1 #2 chosen" in text(shown)
+    assert reason in text(shown).partition("#1 is listed before the chosen one")[2]

@@ -31,10 +31,12 @@ def test_a_new_service_says_what_to_do_first(visit, serve):
     for path, words in ("/jobs", "No jobs yet"), ("/registry", "is empty"), ("/banks", "Nothing to download"):
         page.goto(path)
         expect(page.locator(".empty")).to_contain_text(words)
-    follow(page, "Tune a workload")
+    follow(page, "Start a job")
     press(page, "Fill in an example")
-    press(page, "Start tuning")
-    expect(page.locator("h1")).to_contain_text("and 3 more")
+    fill_in(page, tokens_text=1, budget=2)
+    press(page, "Optimize")
+    expect_status(page, "done")
+    expect(page.locator(".times")).to_contain_text("down_proj")
     assert page.get_by_role("button", name="Sign out").count() == 0
 
 
@@ -61,11 +63,11 @@ def test_one_sign_in_serves_pages_and_events_until_signing_out(page, server):
 
 
 def test_the_read_only_token_gets_advice_but_starts_no_job(page):
-    sign_in(page, READ_ONLY)
+    sign_in(page, READ_ONLY, "/tune")
     expect(page.get_by_role("button", name="Start tuning")).to_be_disabled()
     fill_in(page, "100x200x300")
     press(page, "Get advice")
-    expect(page.locator("#answer td").first).to_contain_text(shown(100, 200, 300))
+    expect(page.locator("main td").first).to_contain_text(shown(100, 200, 300))
     assert page.request.post("/jobs", multipart={"chip": "910B3", "workload": "64x64x64"}).status == 403
 
 
@@ -88,7 +90,7 @@ def test_another_sites_form_cannot_use_the_cookie(browser, server, tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), files) as other, browser.new_page(base_url=server.url) as page:
         threading.Thread(target=other.serve_forever, daemon=True).start()
         sign_in(page, FULL)
-        expect(page.locator("h1")).to_have_text("Tune a workload")
+        expect(page.locator("h1")).to_contain_text("Speed up")
         page.goto(f"http://127.0.0.1:{other.server_port}")
         with page.expect_response(f"{server.url}/jobs") as answer:
             press(page, "Go")

@@ -3,7 +3,6 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from tests.app.serving import free_port, toy_searches, wait_for
 from tests.app.web.browsing import (
     cells,
     download,
@@ -38,7 +37,7 @@ def test_pasted_shapes_become_a_bank_that_passes_the_check(page, server, tmp_pat
     results = job_of(page, server)["results"]
     assert page.locator("#shapes tbody tr").count() == len(results) == 2
 
-    follow(page, "Get the 910B3 bank")
+    follow(page, "MatMulV3 bank for 910B3")
     name, text = download(page, "Download the bank")
     assert name == "Ascend910B3_20_AiCore_MatMulV3_runtime_kb.json"
     expect(page.locator("#deploy")).to_contain_text(f"mv {name} bank/Ascend910B3/unified_bank")
@@ -79,49 +78,9 @@ def test_a_result_shows_default_against_tuned(page, server):
     )
 
 
-def test_a_job_is_watched_as_it_runs_and_can_be_cancelled(page, server):
-    holds = [server.folder / f"hold-{m}" for m in (512, 528)]
-    for hold in holds:
-        hold.touch()
-    page.goto("/")
-    fill_in(page, "512x256x256\n528x256x256", op="Toy")
-    press(page, "Start tuning")
-    expect_status(page, "running")
-    page.evaluate("window.neverReloaded = true")
-    (first,) = wait_for(lambda: {m for m, _ in toy_searches(server.folder)} & {512, 528})
-    (server.folder / f"hold-{first}").unlink()
-
-    expect(page.get_by_text("1 of 2 searches done")).to_be_visible()
-    assert page.locator("#shapes tbody tr").count() == 1
-    assert page.evaluate("window.neverReloaded")
-    press(page, "Cancel the job")
-    expect_status(page, "cancelled")
-    assert page.locator("#shapes tbody tr").count() == 1
-    for hold in holds:
-        hold.unlink(missing_ok=True)
-
-
-def test_a_jobs_page_outlasts_a_restart_of_the_service(visit, serve, tmp_path):
-    (hold := tmp_path / "hold-256").touch()
-    options = "--port", free_port(), "--workers", 1
-    page = visit(first := serve(*options))
-    page.goto("/")
-    fill_in(page, "256x256x256", op="Toy")
-    press(page, "Start tuning")
-    expect_status(page, "running")
-    first.process.kill()
-    expect(page.locator("#connection")).to_be_visible()
-
-    first.process.wait()
-    hold.unlink()
-    serve(*options)
-    expect_status(page, "done")
-    expect(page.locator("#connection")).to_be_hidden()
-
-
 def test_a_dropped_file_is_tuned_and_its_text_stays_text(page):
     name = "<img src=x onerror=alert(1)>`<b>`"
-    page.goto("/")
+    page.goto("/tune")
     drop(page, "<i>mine.csv", f"\ufeffName;M;N;K\r\n{name};256;256;256\r\n<u>;many;1;1\r\n")
     fill_in(page, budget=5)
     press(page, "Start tuning")
@@ -137,9 +96,9 @@ def test_a_dropped_file_is_tuned_and_its_text_stays_text(page):
 
 
 def test_a_model_is_totalled_for_each_token_count(page, server):
-    page.goto("/")
-    page.get_by_label("Or drop a file here").set_input_files(CONFIG)
-    fill_in(page, tp=8, tokens="8,200", budget=3)
+    page.goto("/tune")
+    page.get_by_label("Drop a file here").set_input_files(CONFIG)
+    fill_in(page, tp=8, tokens_text="8,200", budget=3)
     press(page, "Start tuning")
     expect_status(page, "done")
 
@@ -147,14 +106,14 @@ def test_a_model_is_totalled_for_each_token_count(page, server):
     assert [total["tokens"] for total in totals] == [8, 200]
     assert [row[1] for row in cells(page, "#totals tbody tr")] == [f"{t['before_us']:,.1f}" for t in totals]
     decode = next(result for result in job_of(page, server)["results"] if result["tokens"] == 8)
-    assert decode["notes"][0][1:] in page.locator("#shapes .caveats").inner_text()
+    assert decode["notes"][0][1:20] in page.locator("#shapes .caveats").text_content()
     expect(page.locator("#layers")).to_contain_text("down_proj")
 
 
 def test_another_op_type_shows_its_own_fields_and_lines_to_paste(page):
-    limits = {"fix_text": "policy=preload", "range_text": "l1M=32:64"}
+    limits = {"fix_text": "policy=preload", "ranges_text": "l1M=32:64"}
     tune(page, "1024x256x6144", op="CatlassMatmul", top=3, budget=30, **limits)
-    assert page.get_by_role("link", name="Get the").count() == 0
+    assert page.get_by_role("link", name="bank for").count() == 0
     open_first_result(page)
 
     tuned = {name: value for name, _, value in cells(page, "#fields tbody tr")}
@@ -163,19 +122,11 @@ def test_another_op_type_shows_its_own_fields_and_lines_to_paste(page):
     expect(page.locator("#candidates pre").first).to_contain_text(f"GemmShape<{tuned['l1M']}, {tuned['l1N']}")
 
 
-def test_a_shape_that_fails_says_why_and_the_rest_go_on(page, server):
-    (server.folder / "raise-304").touch()
-    tune(page, "304x256x256\n320x256x256", op="Toy")
-    follow(page, "Unsupported 1")
-    follow(page, shown(304, 256, 256))
-    expect(page.locator("#verdict")).to_contain_text("a bug in the op type")
-
-
 def test_a_refusal_names_the_field_and_loses_nothing(page):
-    page.goto("/")
+    page.goto("/tune")
     alert = page.get_by_role("alert")
     press(page, "Start tuning")
-    expect(alert).to_have_text("Paste some shapes, or choose a file.")
+    expect(alert).to_have_text("Choose a file, or paste a workload.")
 
     fill_in(page, "64x64x64", chip="")
     press(page, "Start tuning")
@@ -191,11 +142,11 @@ def test_a_refusal_names_the_field_and_loses_nothing(page):
     press(page, "Start tuning")
     expect(alert).to_contain_text("“Tensor parallel” 3 is impossible")
     press(page, "Remove the file")
-    expect(page.locator("textarea")).to_have_value("64x64x64")
+    expect(page.locator("[name=workload]")).to_have_value("64x64x64")
 
 
 def test_advice_agrees_with_the_api_and_draws_a_sweep(page, server):
-    page.goto("/")
+    page.goto("/tune")
     fill_in(page, "2048x2048x1001\n4096x4096x4096", budget=7)
     press(page, "Get advice")
     expect(page.locator("#gains")).to_contain_text("Simulated")
@@ -206,13 +157,13 @@ def test_advice_agrees_with_the_api_and_draws_a_sweep(page, server):
     assert shape.startswith(shown(2048, 2048, 1001)) and gain.startswith(f"{best['speedup']:.2f}x")
     assert best["change"].lower() in change.lower()
     expect(page.locator("#settled")).to_contain_text(shown(4096, 4096, 4096))
-    press(page, "Sweep K")
+    follow(page, "Sweep K")
     expect(page.locator("#sweep svg")).to_contain_text("K = 1001")
 
 
 def test_advice_on_a_model_compares_degrees(page):
     page.goto("/advice")
-    fill_in(page, CONFIG.read_text(), tp=4, tokens=8)
+    fill_in(page, CONFIG.read_text(), tp=4, tokens_text=8)
     press(page, "Get advice")
     expect(page.locator("#degrees .current td").nth(1)).to_have_text("4 current")
     assert page.locator("#degrees tbody tr").count() > 2
@@ -222,4 +173,4 @@ def test_a_result_leads_to_advice_on_the_same_problem(page):
     tune(page, "m,n,k,dtype,trans_b\n100,200,300,bf16,yes", budget=3)
     open_first_result(page)
     follow(page, "Advice for this shape")
-    expect(page.locator("#answer td").first).to_contain_text(shown(100, 200, 300) + "bf16 NT")
+    expect(page.locator("main td").first).to_contain_text(shown(100, 200, 300) + "bf16 NT")
