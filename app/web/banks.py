@@ -4,7 +4,7 @@ from typing import get_args
 
 from fastapi import APIRouter, Request, Response
 
-from app.api.routes.exports import Experimental, FromJob, Wanted, export_of
+from app.api.routes.exports import Experimental, FromJob, Wanted, export_of, missing_from
 from app.api.routes.jobs import summary
 from app.api.service import Served
 from app.web.rendering import render
@@ -29,7 +29,7 @@ def bank_page(
         "bank.html",
         wanted=wanted,
         job=summary(service, job) if job else None,
-        missing=service.runner.report(job).missing if job else [],
+        missing=missing_from(service, job),
         experimental=experimental,
         releases=get_args(CannRelease),
         export=export,

@@ -18,6 +18,7 @@ from tiling.deliver import Export
 from tiling.deliver.export import export_reviewed
 from tiling.problem import CannRelease
 from tiling.registry import canonical_name
+from tiling.search.report import Missing
 from tiling.workloads.workload import DEFAULT_OP, Skipped
 
 _KEPT = 3
@@ -42,6 +43,9 @@ class BankSummary(BaseModel):
     experimental: int = Field(description="Records that are there only because `experimental` is set.")
     path: str | None = Field(description="Where the file goes under TUNE_BANK_PATH.")
     refused: list[Skipped]
+    missing: list[Missing] = Field(
+        description="What its job has not tuned. Unless empty, the bank is partial."
+    )
 
 
 def _wanted(
@@ -80,6 +84,7 @@ def describe_bank(
         experimental=export.experimental,
         path=next((bank.relative_path.as_posix() for bank in export.banks), None),
         refused=export.refused,
+        missing=missing_from(service, job),
     )
 
 
@@ -97,10 +102,16 @@ def download_bank(
     experimental: Experimental = False,
     if_none_match: KnownTags = "",
 ) -> Response:
-    """The CANN bank file. With no record to export it is a 404, not an empty file."""
+    """The CANN bank file. With no record to export it is a 404, not an empty file.
+
+    CANN fixes its name and content, so only the header `Tilewright-Missing` shows that a job's is partial.
+    """
     export = export_of(service, wanted, job, experimental)
     for bank in export.banks:
-        return _download(bank.text().encode(), "text/plain", bank.file_name, if_none_match)
+        response = _download(bank.text().encode(), "text/plain", bank.file_name, if_none_match)
+        if missing := missing_from(service, job):
+            response.headers["Tilewright-Missing"] = str(len(missing))
+        return response
     reasons = "".join(f"; {item.what}: {item.reason}" for item in export.refused[:3])
     raise HTTPException(404, f"there is no {wanted.op} bank record to export for {wanted.chip}{reasons}")
 
@@ -124,6 +135,12 @@ def export_of(
     results = service.runner.report(summary(service, job).id, gate).results
     own = (r for r in results if (r.chip, r.op) == (wanted.chip, wanted.op) and wanted.cann in (None, r.cann))
     return export_reviewed(own, gate)
+
+
+def missing_from(service: Service, job: str | None) -> list[Missing]:
+    if job is None or summary(service, job).status == "done":
+        return []
+    return service.runner.report(job).missing
 
 
 def _size(service: Service, wanted: EntryFilter) -> int:

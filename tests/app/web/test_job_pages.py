@@ -51,6 +51,19 @@ def test_a_cancelled_job_is_partial_everywhere_until_it_is_resumed(server):
     assert "partial" not in text(markup(server, f"/jobs/{job}"))
 
 
+def test_the_bank_of_a_job_that_has_not_ended_says_what_it_lacks(server):
+    (hold := server.folder / "hold-64").touch()
+    job = start(server, workload="m,n,k,op\n4096,24,16384,MatMulV3\n64,256,256,Toy", cache="warm", seed=1)
+    wait_for(lambda: 64 in dict(toy_searches(server.folder)) and server.job(job)["progress"]["done"])
+    server.api.post(f"/jobs/{job}/cancel").raise_for_status()
+    hold.unlink()
+
+    link = links(markup(server, f"/banks/910B3/MatMulV3?job={job}"))["Download the partial bank"]
+    assert server.api.get(server.url + link).headers["Tilewright-Missing"] == "1"
+    (missing,) = server.api.get(f"/exports/910B3/MatMulV3?job={job}").json()["missing"]
+    assert missing["op"] == "Toy"
+
+
 def test_a_gain_on_a_call_that_ran_another_op_is_not_counted(server):
     profile = profile_text(Ran((4080, 24, 16384), 140, op="MatMulV2", layout="NN"))
     job = server.ended(start(server, {"file": ("kernel_details.csv", profile)}, cache="warm"))
