@@ -100,8 +100,10 @@ def test_slow_controls_are_legal_and_ever_slower(m, n, k):
     problem = Problem(m=m, n=n, k=k, dtype="int8", format_b="NZ", out_dtype="bf16")
     evaluator = Evaluator(OP, problem, TARGET)
     controls = OP.slow_tilings(evaluator.default, problem, TARGET)
-    assert [OP.export_refusal(control, problem, TARGET) for control in controls] == [None, None]
-    assert 1.5 * evaluator.time_us() < evaluator.time_us(controls[0]) < evaluator.time_us(controls[1])
+    assert len(controls) >= 2
+    assert {OP.export_refusal(control, problem, TARGET) for control in controls} == {None}
+    times = [1.5 * evaluator.time_us(), *map(evaluator.time_us, controls)]
+    assert times == sorted(set(times))
 
 
 def test_the_bounds_of_the_search_are_true():
