@@ -12,7 +12,7 @@ from sqlalchemy.dialects import sqlite
 from simulator.errors import TilewrightError
 
 #: Every migration, oldest first. Knowing them here spares an up-to-date database the import of Alembic.
-REVISIONS = ("0001", "0002", "0003", "0004")
+REVISIONS = ("0001", "0002")
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 T = TypeVar("T")

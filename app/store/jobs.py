@@ -126,7 +126,7 @@ class JobRecords:
         self, job_id: str, status: Status, report: TuneReport, done: int, error: str | None = None
     ) -> None:
         ending = {"report": report.model_dump_json(), "error": error, "finished_at": datetime.now(UTC)}
-        self._change(job_id, status=status, done=done, **ending)
+        self._change(job_id, UNFINISHED, status=status, done=done, **ending)
 
     def reopen(self, job_id: str, done: int) -> None:
         ending = {"report": None, "error": None, "finished_at": None}
