@@ -79,7 +79,7 @@ def optimize(
     from tiling.banks import read_baseline
     from tiling.optimize import ActionKind, Optimization, as_served
     from tiling.optimize.files import PlanFiles
-    from tiling.optimize.folder import check_folder
+    from tiling.optimize.folder import KIT_FOLDER, check_folder
     from tiling.search import plan
 
     kinds: dict[str, ActionKind] = {kind: kind for kind in get_args(ActionKind)}
@@ -107,8 +107,10 @@ def optimize(
             stored = store.known_about(result for result in report.tuned().results if result.default)
         PlanFiles(optimization, report, render_plan(report), baseline, stored).write(out)
         closing = f"Wrote the plan to {out}: start with README.txt, or open report.html."
+        if (out / KIT_FOLDER).exists():
+            closing += f"\nTo confirm it on your NPU, run the scripts in {out / KIT_FOLDER}."
     else:
-        closing = "Add --out DIR for the files that apply this and a full report, or --verbose for details."
+        closing = "Add --out DIR for the files that apply this and confirm it, or --verbose for details."
     if out or not as_json:
         print(f"\n{closing}", file=sys.stderr if as_json else sys.stdout)
     if not complete:

@@ -9,7 +9,8 @@ from app.cli.tables import plain_console, print_remarks, print_table, print_warn
 from tiling.optimize import summary
 from tiling.optimize.report import Action, OptimizeReport, StepTime
 from tiling.optimize.summary import duration, percent, step_name
-from tiling.workloads.workload import WARNING
+from tiling.optimize.tilings import BANK_MEANS
+from tiling.workloads.models.model import VISION_TOWER
 
 _MOST_LAYERS, _MOST_OPS, _MOST_ACTIONS, _MOST_ASIDES, _MOST_NOTES = 5, 4, 4, 3, 2
 _WIDEST = 120
@@ -18,22 +19,25 @@ _WIDEST = 120
 def print_plan(report: OptimizeReport, verbose: bool) -> None:
     console = plain_console()
     print_warnings(console, report.notes)
-    _say(console, " on ".join(filter(None, (report.subject, "; ".join(report.conditions)))))
+    _say(console, summary.title(report))
     _say(console, summary.answer(report), style="bold")
     groups = summary.by_group(report.steps)
     for group, steps in groups.items():
-        _print_times(console, group if len(groups) > 1 else "", steps, verbose)
+        if verbose or group not in (other + VISION_TOWER for other in groups):
+            _print_times(console, group if len(groups) > 1 else "", steps, verbose)
+        else:
+            step, layer = steps[-1], steps[-1].layers[0]
+            most = f"{percent(layer.before_us / step.before_us)} of it in {layer.name}"
+            _say(console, f"The vision tower takes {duration(step.before_us)} at {step_name(step)}, {most}.")
     _print_actions(console, report, verbose)
     if limits := summary.limits(report):
         console.print()
         for sentence in limits:
             _say(console, sentence)
-    notes = [note for note in report.notes if not note.startswith(WARNING)]
     if verbose:
         _print_details(console, report)
     else:
-        # What was assumed can make the whole answer wrong, so it is not left to the report.
-        for note in [note for note in notes if "assumed" in note][:_MOST_NOTES]:
+        for note in summary.assumptions(report)[:_MOST_NOTES]:
             _say(console, f"Note: {note}.")
 
 
@@ -56,18 +60,22 @@ def _print_times(console: Console, group: str, every: Sequence[StepTime], verbos
     shown = layers if verbose or len(layers) <= _MOST_LAYERS + 1 else layers[:_MOST_LAYERS]
     rows = [row(layer.name, ", ".join(layer.ops), shares(layer.shares)) for layer in shown]
     if rest := layers[len(shown) :]:
-        rows.append(
-            row(f"{len(rest):,} more", "", shares([*map(sum, zip(*(r.shares for r in rest), strict=True))]))
-        )
+        rows.append(row(f"{len(rest):,} more", "", shares(_summed(rest))))
     if len(ops) > 1 and any(layer.ops != [layer.name] for layer in layers):
-        listed = ops if verbose else ops[:_MOST_OPS]
+        listed = ops if verbose or len(ops) <= _MOST_OPS + 1 else ops[:_MOST_OPS]
         rows += [row("by op" if op is ops[0] else "", op.name, shares(op.shares)) for op in listed]
+        if rest := ops[len(listed) :]:
+            rows.append(row("", f"{len(rest):,} more", shares(_summed(rest))))
     rows.append(row("total", "", [duration(step.before_us) for step in steps]))
     if any(step.fused_us for step in steps):
         rows.append(row("  of that, in fused ops", "", [duration(step.fused_us) for step in steps]))
     if any(step.after_us != step.before_us for step in steps):
         rows.append(row("with the actions (simulated)", "", [duration(step.after_us) for step in steps]))
     print_table(console, rows, words=(first, "op"))
+
+
+def _summed(rows: Sequence[summary.LayerRow]) -> list[float]:
+    return [*map(sum, zip(*(row.shares for row in rows), strict=True))]
 
 
 def _print_actions(console: Console, report: OptimizeReport, verbose: bool) -> None:
@@ -86,15 +94,24 @@ def _print_actions(console: Console, report: OptimizeReport, verbose: bool) -> N
         if verbose:
             _print_action(console, "- ", action, verbose)
         else:
-            _say(
-                console,
-                f"{action.title}. {summary.saving_text(action)} (simulated; {action.left_out}).",
-                "- ",
-            )
-    switches = (a for a in report.declined if (a.arguments or a.environment) and any(s.us for s in a.saved))
-    if not verbose and (nz := next(switches, None)):
-        _say(console, f"Not advised: {nz.title[0].lower()}{nz.title[1:]}, since {nz.left_out}.")
-        _say(console, f"{summary.saving_text(nz)} (simulated).", "  ")
+            _say(console, f"{action.title}: {_lowered(summary.saving_text(action, brief=True))}.", "- ")
+            _say(console, f"Simulated; {action.left_out}.", "  ")
+    if verbose:
+        return
+    if more := apart[_MOST_ASIDES:]:
+        console.print(f"- {len(more):,} more: see --verbose.")
+    if any(action.kind == "bank" for action in (*shown, *apart[:_MOST_ASIDES])):
+        _say(console, BANK_MEANS)
+    # A user who has heard of a switch wants to know that it was tried.
+    for action in report.declined:
+        if (action.arguments or action.environment) and any(step.us for step in action.saved):
+            console.print()
+            _say(console, f"Not advised: {_lowered(action.title)}, since {action.left_out}.")
+            _say(console, f"{summary.saving_text(action, brief=True)} (simulated).", "  ")
+
+
+def _lowered(sentence: str) -> str:
+    return sentence[:1].lower() + sentence[1:]
 
 
 def _print_action(console: Console, label: str, action: Action, verbose: bool) -> None:
@@ -117,6 +134,11 @@ def _print_details(console: Console, report: OptimizeReport) -> None:
         console.print("\nTried, and not advised", style="bold")
     for action in report.declined:
         _say(console, f"{action.title}: {action.left_out}. {summary.saving_text(action)} (simulated).", "- ")
+    layers = (layer for step in report.steps for layer in step.layers)
+    if unreached := {layer.name: layer.out_of_reach for layer in layers if layer.out_of_reach}:
+        console.print("\nWhy no saving is claimed", style="bold")
+    for name, reason in unreached.items():
+        _say(console, f"{name}: {reason.rstrip('.')}.", "- ")
     if len(report.steps) > 1:
         console.print("\nEvery step", style="bold")
         rows = [

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import permutations
 from typing import Any
 
 from tiling.advice.advisor import Advisor
@@ -26,6 +27,8 @@ from tiling.workloads.workload import Shape
 _MOST_WEIGHTS = 16
 #: A model calls each of its other layers at least this many times for each call of lm_head.
 _LEAST_LAYERS = 4
+#: In hidden sizes. Anything wider is a vocabulary, whose gradient looks like an MLP's way back.
+_WIDEST_MLP = 8
 _ONE_LAYER_ONLY = "it needs an edit of the model's code, whose other costs a profile does not show"
 _VOCABULARY = (
     "Under vLLM, pass a padding_size to ParallelLMHead that gives each chip {n:,} rows. Elsewhere, add zero "
@@ -69,14 +72,20 @@ def call_levers(accounts: Sequence[Account], timer: Timer) -> tuple[list[Lever],
     """The levers that act on a whole model, and those for single weights, which are tried after them."""
     weights = _weights(accounts)
     head, heaviest = _head(weights), weights[:_MOST_WEIGHTS]
-    whole: list[Lever] = [partial(_nz, [weight for weight in weights if weight is not head], head)]
-    paired = set()
-    for down in heaviest:
-        if ups := [up for up in weights if _feeds(up, down)]:
-            whole.append(partial(_mlp_padding, ups, down))
-            paired |= {id(weight) for weight in (*ups, down)}
+    whole: list[Lever] = []
+    # Weight gradients mark a training run, and NZ weights are for inference.
+    trains = any(account.shape.ran_as and account.shape.problem.trans_a for account in accounts)
+    if not trains:
+        whole.append(partial(_nz, [weight for weight in weights if weight is not head], head))
+    paired: set[int] = set()
+    # The narrowest first: the gradient of a fused gate and up looks like a down of twice the width.
+    for down in sorted(heaviest, key=lambda weight: weight.problem.k):
+        if id(down) not in paired and any(_feeds(up, down) for up in weights):
+            members = [weight for weight in weights if _width_in(weight, down)]
+            whole.append(partial(_mlp_padding, members, down))
+            paired |= set(map(id, members))
     advisor = Advisor([], timer)
-    single = [partial(_advice, advisor, w, w is head, id(w) in paired) for w in heaviest]
+    single = [partial(_advice, advisor, w, w is head, id(w) in paired, trains) for w in heaviest]
     return whole, list(single)
 
 
@@ -105,7 +114,19 @@ def _feeds(up: _Weight, down: _Weight) -> bool:
     alike = up.is_stored and down.is_stored and first.groups == second.groups
     mirrored = first.k == second.n and first.n in (second.k, 2 * second.k)
     # The hidden size cannot be padded, so of two plain layers the wider side is taken as the MLP's.
-    return alike and mirrored and (first.n == 2 * second.k or second.k > second.n) and second.k != second.n
+    widens = first.n == 2 * second.k or second.k > second.n
+    return alike and mirrored and widens and second.n != second.k <= _WIDEST_MLP * second.n
+
+
+def _width_in(weight: _Weight, down: _Weight) -> str | None:
+    """The size of a call that follows the width of this MLP, if one does. Gradients have one too."""
+    problem, hidden, width = weight.problem, down.problem.n, down.problem.k
+    if problem.groups != down.problem.groups or problem.batch > 1:
+        return None
+    for name, other in permutations("mn" if problem.trans_a else "nk"):
+        if getattr(problem, name) in (width, 2 * width) and getattr(problem, other) == hidden:
+            return name
+    return None
 
 
 def _nz(weights: Sequence[_Weight], head: _Weight | None, shapes: Sequence[Shape]) -> Iterator[Proposal]:
@@ -126,12 +147,14 @@ def _converted_by_the_switch(weight: _Weight, shapes: Sequence[Shape]) -> bool:
     return weight.is_stored and is_layer and problem.element_bytes == 2 and problem.format_b == "ND"
 
 
-def _mlp_padding(ups: Sequence[_Weight], down: _Weight, shapes: Sequence[Shape]) -> Iterator[Proposal]:
+def _mlp_padding(members: Sequence[_Weight], down: _Weight, shapes: Sequence[Shape]) -> Iterator[Proposal]:
     width = down.problem.k
+    names = " and ".join(dict.fromkeys(weight.name for weight in members if weight.is_stored))
     for size in wider(width):
-        problems = down.changed(shapes, k=size)
-        for up in ups:
-            problems |= up.changed(shapes, n=up.problem.n // width * size)
+        problems: dict[int, Problem] = {}
+        for weight in members:
+            if name := _width_in(weight, down):
+                problems |= weight.changed(shapes, **{name: getattr(weight.problem, name) // width * size})
         action = Action(
             kind="padding",
             title=f"Pad the MLP from {width:,} to {size:,} channels on each chip",
@@ -139,8 +162,7 @@ def _mlp_padding(ups: Sequence[_Weight], down: _Weight, shapes: Sequence[Shape])
             how=f"Add {size - width} zero rows to each shard of gate and up, and as many zero columns to "
             "down. `tilewright pad` does that to a checkpoint",
             details=[
-                f"We take {' and '.join(weight.name for weight in (*ups, down))} to be one MLP. "
-                "They change together, and the saving is net of all.",
+                f"We take {names} to be one MLP. They change together, and the saving is net of all.",
                 MLP_PADDING_IS_EXACT,
             ],
         )
@@ -148,7 +170,7 @@ def _mlp_padding(ups: Sequence[_Weight], down: _Weight, shapes: Sequence[Shape])
 
 
 def _advice(
-    advisor: Advisor, weight: _Weight, is_head: bool, in_an_mlp: bool, shapes: Sequence[Shape]
+    advisor: Advisor, weight: _Weight, is_head: bool, in_an_mlp: bool, trains: bool, shapes: Sequence[Shape]
 ) -> Iterator[Proposal]:
     account = weight.accounts[0]
     shape = shapes[account.places[0]]
@@ -158,7 +180,7 @@ def _advice(
         settled = len(account.places) > 1 or shape.problem.format_b == "NZ"
         if not found.worthwhile or ("trans_b" in update and settled):
             continue
-        if update.keys() & {"n", "k"} and in_an_mlp:
+        if (update.keys() & {"n", "k"} and in_an_mlp) or (trains and "format_b" in update):
             continue
         # A weight that the switch has converted stays so.
         if update.get("format_b") == weight.problem.format_b:
@@ -187,7 +209,7 @@ def _instructions(update: dict[str, Any]) -> tuple[ActionKind, str, str]:
         return "weight_layout", "Cast it back with torch_npu.npu_format_cast(weight, 2)", line
     if "trans_b" in update:
         line = "layer.weight.data = layer.weight.data.t().contiguous().t()"
-        return "weight_layout", f"Once, after loading: {line}", line
+        return "weight_layout", f"Once, after loading: `{line}`", line
     steps = {
         "m": "make the input with more rows, and drop them from the output",
         "n": "add zero outputs to the weight once, and drop them from the result",

@@ -2,6 +2,7 @@
 
 import shlex
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,9 +17,11 @@ from tiling.files import write_atomically
 from tiling.measure.kit import ProblemChange, plan_kit, write_kit
 from tiling.optimize import folder as names
 from tiling.optimize.optimization import Optimization
-from tiling.optimize.report import OptimizeReport
-from tiling.optimize.summary import answer, saving_text
+from tiling.optimize.report import Action, OptimizeReport
+from tiling.optimize.summary import answer, saving_text, title
 from tiling.search.facts import Fact, Observation
+from tiling.wording import plural
+from tiling.workloads.workload import WARNING, Skipped
 
 _WIDTH = 100
 _BANKS = """\
@@ -68,7 +71,7 @@ class PlanFiles:
         for name, text in texts.items():
             if text:
                 write_atomically(folder / name, text)
-        remarks = [f"Not in a bank: {item.what}: {item.reason}." for item in export.refused]
+        remarks = list(_not_in_a_bank(export.refused))
         for chip in chips:
             results = [result for result in tuned.results if result.chip == chip.name]
             changes = [change for change in self._changes() if change.before.target.chip == chip]
@@ -102,6 +105,16 @@ class PlanFiles:
                 shapes[place] = shapes[place].with_problem(problem)
 
 
+def _not_in_a_bank(refused: Sequence[Skipped]) -> Iterator[str]:
+    """One remark for each reason."""
+    by_reason: dict[str, list[str]] = defaultdict(list)
+    for item in refused:
+        by_reason[item.reason].append(item.what)
+    for reason, (first, *others) in by_reason.items():
+        more = f" and {plural(len(others), 'other shape')}" if others else ""
+        yield f"Not in a bank: {first}{more}: {reason}."
+
+
 def _environment(report: OptimizeReport) -> str:
     """No text of the user's goes into a script."""
     lines = ["# Source this in bash, for every worker on every node, before the model starts."]
@@ -128,28 +141,50 @@ def _serve(report: OptimizeReport) -> str:
 
 
 def _edits(report: OptimizeReport) -> str:
-    edits = (a for a in report.actions if not a.left_out and a.kind != "bank")
-    return "\n".join(
-        f"{action.title}\n{_wrapped(action.how)}\n\n{textwrap.indent(action.lines, '    ')}\n"
-        for action in edits
-        if action.kind != "token_sizes" or not action.arguments
-        if action.lines or not (action.arguments or action.environment)
-    )
+    """The actions that neither the scripts nor a bank apply."""
+    sections = []
+    for action in report.actions:
+        by_script = action.arguments or action.environment
+        if by_script and action.kind == "weight_layout" and action.lines:
+            how = "Outside vllm-ascend, run these lines for the weight of each Linear layer"
+        elif by_script or action.kind in ("bank", "parallel_degree"):
+            continue
+        elif action.kind == "call_argument" and not action.lines:
+            continue  # The gate holds its lines back.
+        else:
+            how = action.how.removesuffix(f" `{action.lines}`")
+        sentences = [how, *([f"Not in the total: {action.left_out}"] if action.left_out else [])]
+        section = "\n".join([action.title, *map(_wrapped, sentences)])
+        sections.append(f"{section}\n\n{textwrap.indent(action.lines, '    ')}".rstrip() + "\n")
+    return "\n".join(sections)
 
 
 def _readme(report: OptimizeReport, listing: dict[str, str], remarks: list[str]) -> Iterator[str]:
-    yield from filter(None, (report.subject, *report.conditions))
+    yield title(report)
     if report.partial:
         yield "PARTIAL: the run did not end, so a whole one may find more."
     yield _wrapped(answer(report), "")
-    for number, action in enumerate(report.actions, 1):
-        yield f"\n{number}. {action.title}"
-        left_out = [f"Not in the total: {action.left_out}"] if action.left_out else []
-        lines = saving_text(action), *left_out, f"How sure: {action.evidence}", f"How: {action.how}"
-        yield from map(_wrapped, (*lines, *action.details))
+    yield from (_wrapped(note, "") for note in report.notes if note.startswith(WARNING))
     yield "\nFiles"
     yield from (f"   {name}: {purpose}" for name, purpose in listing.items())
-    yield from (f"\n{remark}" for remark in remarks)
+    counted = [action for action in report.actions if not action.left_out]
+    if counted:
+        yield "\nWhat to do, most saved first"
+    for number, action in enumerate(counted, 1):
+        yield from _described(f"{number}. ", action)
+    if apart := [action for action in report.actions if action.left_out]:
+        yield "\nAlso possible, and not in the total"
+    for action in apart:
+        yield from _described("-  ", action)
+    yield from (f"\n{_wrapped(remark, '')}" for remark in remarks)
+
+
+def _described(label: str, action: Action) -> Iterator[str]:
+    yield f"\n{label}{action.title}"
+    yield from map(_wrapped, (saving_text(action), f"How sure: {action.evidence}", f"How: {action.how}"))
+    yield from map(_wrapped, action.details)
+    if action.left_out and action.left_out not in action.evidence and not action.experimental:
+        yield _wrapped(f"Not in the total: {action.left_out}")
 
 
 def _wrapped(text: str, indent: str = "   ") -> str:

@@ -96,6 +96,8 @@ def step_of(call: Shape | Skipped) -> StepKey:
 def _doubt(shape: Shape, times: Sequence[float]) -> str | None:
     if not times:
         return shape.measured_only or f"{shape.op} is not modelled for this call"
+    if shape.route.reach == "no" and shape.called_as:
+        return f"{shape.route.reason}, a fused op that takes no tuned tiling"
     if shape.route.reach == "no":
         return shape.route.reason
     if shape.measured_us and all(abs(time / shape.measured_us - 1) > TRUSTED_ERROR for time in times):

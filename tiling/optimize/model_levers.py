@@ -59,7 +59,8 @@ def _mlp_padding(model: Model, width: MlpWidth, shapes: Sequence[Shape]) -> Iter
             kind="padding",
             title=f"Pad {what} from {shard:,} to {size:,} channels on each chip",
             evidence="",
-            how=f"Pad the float checkpoint, then quantise it again: {command}" if quantised else command,
+            how=f"{'Pad the float checkpoint, then quantise it' if quantised else 'Serve a padded copy'}: "
+            f"`{command}`",
             details=[
                 f"{key} goes from {width.size:,} to {total:,}. It changes "
                 f"{', '.join(layer.name for layer in width.layers)} together, and the saving is net of all.",

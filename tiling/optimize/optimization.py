@@ -1,6 +1,5 @@
 """One run of `optimize`, in three parts: a survey, searches that the caller runs anywhere, and the report."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +9,7 @@ from tiling.errors import InputError
 from tiling.optimize.ledger import Ledger
 from tiling.optimize.outcome import Outcome, shapes_after
 from tiling.optimize.report import Action, ActionKind, OptimizeReport, StepTime
-from tiling.optimize.server import capture_action, merged
+from tiling.optimize.server import Server, capture_action, merged, slower_than_the_next
 from tiling.optimize.survey import Survey, survey
 from tiling.optimize.tilings import tiling_actions
 from tiling.problem import Problem
@@ -18,7 +17,7 @@ from tiling.registry import get_op
 from tiling.search.planning import without_tilings
 from tiling.search.report import TuneReport
 from tiling.wording import plural
-from tiling.workloads.models.model import models_of
+from tiling.workloads.models.model import VISION_TOWER, models_of
 from tiling.workloads.reader import refuse_as_empty
 from tiling.workloads.routing import AUTO
 from tiling.workloads.scope import mark_batched_keys
@@ -42,7 +41,9 @@ def as_served(workload: Workload) -> Workload:
             old, new = model.workload(), other.workload()
             groups = {shape.group for shape in old.shapes}
             kept = [e for e in served.entries if not (isinstance(e, Shape) and e.group in groups)]
-            served.entries = [*new.shapes, *kept]
+            # A vision tower runs on whole images, never in a step of decoding.
+            run = [s for s in new.shapes if s.group == other.group or s.tokens == max(other.tokens)]
+            served.entries = [*run, *kept]
             served.notes = [*(note for note in served.notes if note not in old.notes), *new.notes]
             mark_batched_keys(served, [])
     return served
@@ -50,7 +51,10 @@ def as_served(workload: Workload) -> Workload:
 
 def subject_of(workload: Workload) -> str:
     """The models that a workload is of, if it is of any."""
-    return "; ".join(dict.fromkeys(shape.group for shape in workload.shapes if shape.tokens))
+    groups = dict.fromkeys(shape.group for shape in workload.shapes if shape.tokens)
+    return "; ".join(
+        group for group in groups if group.removesuffix(VISION_TOWER) not in groups.keys() - {group}
+    )
 
 
 @dataclass(frozen=True)
@@ -104,10 +108,13 @@ class Optimization:
             declined += [c.action.model_copy(update={"left_out": _BANKS_DO_BETTER}) for c in found.changes]
             outcome = today
         steps = outcome.steps(found.improvable)
-        actions = [change.action for change in outcome.changes]
-        actions += [*tiling_actions(outcome.gains, ledger), *self._captures(steps, margin), *found.optional]
-        actions.sort(key=lambda action: (action.kind == "parallel_degree", -action.net_us))
-        starts = [*filter(None, [found.server]), *(action for action in actions if not action.left_out)]
+        tilings = list(tiling_actions(outcome.gains, ledger))
+        captures = self._captures(steps, [action for action in tilings if action.left_out], margin)
+        actions = [*(change.action for change in outcome.changes), *captures, *found.optional]
+        actions += [action for action in tilings if action.saved]
+        actions.sort(key=lambda a: (bool(a.left_out), a.kind == "parallel_degree", -a.net_us))
+        starts: list[Server | Action] = [found.server] if found.server else []
+        starts += [action for action in actions if not action.left_out]
         return OptimizeReport(
             subject=subject_of(self.workload),
             conditions=list(dict.fromkeys(map(_conditions, ledger.shapes))),
@@ -143,19 +150,29 @@ class Optimization:
             e.problem.changed(batch=1) for e in self.workload.entries if e.problem and e.problem.batch > 1
         }
 
-    def _captures(self, steps: list[StepTime], margin: float) -> Iterator[Action]:
-        """This one comes last, since it compares whole steps. It takes its savings off them."""
+    def _captures(self, steps: list[StepTime], unproven: list[Action], margin: float) -> list[Action]:
+        """This comes last, since it compares whole steps. It takes its savings off them.
+
+        A step that then runs at a larger size gains what that size gains from the `unproven` tilings.
+        """
         server = self.survey.server
         if not server or "token_sizes" in self.survey.without:
-            return
+            return []
         own = {step.tokens: step for step in steps if step.group == server.group and step.tokens}
-        padded: dict[int, float] = defaultdict(float)
-        for tokens, step in own.items():
-            padded[tokens] = sum(layer.after_us for layer in step.layers if layer.name not in server.unpadded)
-        if action := capture_action(server, padded, self.ledger, margin):
-            for saving in action.saved:
-                own[saving.tokens or 0].after_us -= saving.us
-            yield action
+        padded = {
+            tokens: sum(layer.after_us for layer in step.layers if layer.name not in server.unpadded)
+            for tokens, step in own.items()
+        }
+        if not (runs_as := slower_than_the_next(server, padded, margin)):
+            return []
+        for size, larger in runs_as.items():
+            own[size].after_us -= padded[size] - padded[larger]
+            own[size].experimental_us = own[larger].experimental_us
+        for action in unproven:
+            saved = {(step.group, step.tokens): step.us for step in action.saved}
+            saved |= {(server.group, a): saved.get((server.group, b), 0.0) for a, b in runs_as.items()}
+            action.saved = self.ledger.by_step((step, us) for step, us in saved.items() if us)
+        return [capture_action(server, runs_as, padded, self.ledger)]
 
     def _warnings(self, searched: TuneReport) -> Iterator[str]:
         if searched.missing:
@@ -177,4 +194,7 @@ class Optimization:
 
 
 def _conditions(shape: Shape) -> str:
-    return f"{shape.target.chip.name}, CANN {shape.target.cann}, {shape.target.cache} cache"
+    """The cache state is named only where it is not that of a running model."""
+    target = shape.target
+    cache = "" if target.cache == DEFAULTS["cache"] else f", {target.cache} L2 cache"
+    return f"{target.chip.name}, CANN {target.cann}{cache}"

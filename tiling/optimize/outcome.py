@@ -92,7 +92,7 @@ class Outcome:
                     after_us=self.after_us(account),
                     origin="measured" if shape.measured_total_us else "simulated",
                     limit=None if account.places[0] in improvable else self._limit(account),
-                    out_of_reach=None if account in self.gains else account.doubt,
+                    out_of_reach=self._out_of_reach(account),
                 )
                 yield account.step, layer
         for item in self._ledger.unmodelled:
@@ -107,6 +107,14 @@ class Outcome:
                 out_of_reach=item.reason,
             )
             yield step_of(item), layer
+
+    def _out_of_reach(self, account: Account) -> str | None:
+        if account in self.gains or self._saved[account] > 0:
+            return None
+        shape, op = account.shape, get_op(account.shape.op)
+        if op.estimate and (fixed := op.no_tuning(shape.problem, shape.target)):
+            return f"no tuned tiling can help, since {fixed}"
+        return account.doubt
 
     def _limit(self, account: Account) -> Limit | None:
         """A call that something gains on is not at a limit, whatever the roofline says."""

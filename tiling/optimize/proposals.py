@@ -52,7 +52,7 @@ def nz_switch(cann: CannRelease, *details: str) -> Action:
 
 
 def switch_text(switch: serving.Switch) -> str:
-    return shlex.join([*switch.environment, *switch.arguments])
+    return f"`{shlex.join([*switch.environment, *switch.arguments])}`"
 
 
 def wider(width: int) -> list[int]:

@@ -87,10 +87,10 @@ class OptimizeReport(BaseModel):
     format_version: Literal[1] = 1
     #: The models, or else the kind of workload.
     subject: str = ""
-    #: Chip, CANN release and cache state.
+    #: Chip and CANN release, and the cache state unless it is `model`.
     conditions: list[str] = []
     steps: list[StepTime] = []
-    #: Most saved first. Other parallel degrees come last, since their savings leave out communication.
+    #: Those in the total, then the others, each most saved first. Other parallel degrees come last.
     actions: list[Action] = []
     #: What was simulated and is not worth doing. `left_out` says why.
     declined: list[Action] = []

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from tiling.advice.timer import Timer
 from tiling.errors import InputError
-from tiling.optimize.ledger import Ledger, StepKey
+from tiling.optimize.ledger import Ledger
 from tiling.optimize.report import Action
 from tiling.workloads.models import serving
 from tiling.workloads.models.model import Model
@@ -35,7 +35,7 @@ def server_of(model: Model) -> Server | None:
     options = model.options
     if options.training or model.config.family.diffusion:
         return None
-    environment, arguments = [], ["--tensor-parallel-size", str(options.tp)]
+    environment, arguments = list[str](), ["--tensor-parallel-size", str(options.tp)]
     if model.replicas > 1:
         arguments += ["--data-parallel-size", str(model.replicas)]
     if options.ep > 1:
@@ -61,7 +61,7 @@ def server_of(model: Model) -> Server | None:
 
 def merged(arguments: Iterable[str]) -> list[str]:
     """The server reads only its last --additional-config, so all of them become one."""
-    plain, config, words = [], {}, iter(arguments)
+    plain, config, words = [], dict[str, object](), iter(arguments)
     for word in words:
         if word == _CONFIG:
             config |= json.loads(next(words))
@@ -70,32 +70,35 @@ def merged(arguments: Iterable[str]) -> list[str]:
     return [*plain, _CONFIG, json.dumps(config)] if config else plain
 
 
-def capture_action(
-    server: Server, padded_us: Mapping[int, float], ledger: Ledger, margin: float
-) -> Action | None:
-    """Drop the capture sizes that are slower than the next one. `padded_us` is by tokens, after all else."""
-    kept, savings, dropped = list[int](), list[tuple[StepKey, float]](), list[str]()
+def slower_than_the_next(server: Server, padded_us: Mapping[int, float], margin: float) -> dict[int, int]:
+    """The capture sizes to drop, each with the size that it then runs as. `padded_us` is by tokens."""
+    runs_as, larger = dict[int, int](), 0
     for size in reversed(server.capture_sizes):
-        larger = kept[-1] if kept else 0
         if size in padded_us and larger in padded_us and padded_us[size] >= padded_us[larger] * (1 + margin):
-            savings.append(((server.group, size), padded_us[size] - padded_us[larger]))
-            dropped.insert(0, f"{size} runs as {larger}")
+            runs_as[size] = larger
         else:
-            kept.append(size)
-    if not savings:
-        return None
-    switch = serving.capture_switch(tuple(reversed(kept)))
-    sizes = ", ".join(str(size) for size in server.capture_sizes if size not in kept)
+            larger = size
+    return dict(sorted(runs_as.items()))
+
+
+def capture_action(
+    server: Server, runs_as: Mapping[int, int], padded_us: Mapping[int, float], ledger: Ledger
+) -> Action:
+    switch = serving.capture_switch(tuple(size for size in server.capture_sizes if size not in runs_as))
+    savings = (((server.group, size), padded_us[size] - padded_us[to]) for size, to in runs_as.items())
+    sizes, dropped = ", ".join(map(str, runs_as)), (f"{size} runs as {to}" for size, to in runs_as.items())
     return Action(
         kind="token_sizes",
         title="Skip the batch sizes that are slower than the next one up",
-        evidence="simulated; the other ops' cost for the added rows is not counted",
+        evidence="simulated; what the added rows cost outside matmuls is not counted",
         saved=ledger.by_step(savings),
-        how=f"Leave {sizes} out of vllm-ascend's --cudagraph-capture-sizes",
+        how=f"Leave {sizes} out of vllm-ascend's `--cudagraph-capture-sizes`",
         details=[
             "The server records a graph for each capture size, and pads a step to the next one. "
             f"With these left out, {'; '.join(dropped)}.",
-            "It does nothing under --enforce-eager.",
+            "The larger size is faster because CANN picks a better tiling for it. Tuned tilings can close "
+            "that gap, so plan again once a bank is confirmed.",
+            "It does nothing under `--enforce-eager`.",
         ],
         lines=" ".join(switch.arguments),
         arguments=list(switch.arguments),
@@ -146,7 +149,7 @@ def _degree(
             title=title,
             evidence=f"simulated with no other action; {_NO_COMMUNICATION}",
             saved=saved,
-            how=f"Change --tensor-parallel-size, and run `tilewright optimize` again with {option}",
+            how=f"Change `--tensor-parallel-size`, and run `tilewright optimize` again with {option}",
             left_out=_NO_COMMUNICATION,
             details=[
                 "Communication grows with the degree and can outweigh the saving. A lower degree needs room "

@@ -6,11 +6,15 @@ from dataclasses import dataclass
 
 from tiling.optimize.report import Action, LayerTime, OptimizeReport, StepSaving, StepTime
 from tiling.wording import plural
+from tiling.workloads.models.model import VISION_TOWER
+from tiling.workloads.workload import WARNING
 
 _LIMITS = {
-    "memory": "At the memory limit (reading the operands takes the time, so only fewer bytes would help)",
-    "compute": "At the compute limit (the arithmetic takes the time)",
+    "memory": "At the memory limit (only fewer bytes would help)",
+    "compute": "At the compute limit (only less arithmetic would help)",
 }
+#: A smaller loss would print as 0.0%.
+_LEAST_LOSS = 0.001
 _NAMED, _LANDMARKS = 3, 4
 
 
@@ -51,6 +55,10 @@ def landmarks(steps: Sequence[StepTime]) -> list[StepTime]:
     return [steps[0], steps[max(1, len(steps) // 6)], *steps[-2:]]
 
 
+def title(report: OptimizeReport) -> str:
+    return " on ".join(filter(None, (report.subject, "; ".join(report.conditions))))
+
+
 def answer(report: OptimizeReport) -> str:
     """The one sentence that a reader needs."""
     if not report.steps:
@@ -59,25 +67,57 @@ def answer(report: OptimizeReport) -> str:
     if not counted and all(layer.out_of_reach for step in report.steps for layer in step.layers):
         return "No saving can be claimed for these calls: the reasons are below."
     if not counted:
-        unproven = any(action.experimental for action in report.actions)
-        if unproven:
-            return "Only experimental actions would save matmul time here: prove them on your device first."
+        if most := max(step.experimental_us / step.before_us for step in report.steps):
+            return f"Only experimental actions would cut matmul time, by up to {percent(most)} (simulated)."
         return "We found nothing that safely saves matmul time here."
-    touched = {saving.group for action in counted for saving in action.saved}
-    steps = landmarks(next(steps for group, steps in by_group(report.steps).items() if group in touched))
-    shares = (_at(step, _signed(1 - step.after_us / step.before_us)) for step in steps)
-    subject = "1 action cuts" if len(counted) == 1 else f"{len(counted)} actions together cut"
-    basis = "measured" if all(action.evidence.startswith("measured") for action in counted) else "simulated"
-    return f"{subject} matmul time by {', '.join(shares)} ({basis})."
+    sentences = []
+    for group, steps in by_group(report.steps).items():
+        if own := [action for action in counted if any(saving.group == group for saving in action.saved)]:
+            sentences.append(_where(group, report.steps[0].group) + _together(own, steps))
+    return " ".join(sentences)
 
 
-def saving_text(action: Action) -> str:
-    """What it saves at which token counts, and where it loses."""
-    gains = [step for step in action.saved if step.us > 0]
-    losses = [step for step in action.saved if step.share <= -0.001]
-    parts = [f"Saves {_amount(gains)}"] if gains else []
-    parts += [f"{'loses' if gains else 'Loses'} {_amount(losses)}"] if losses else []
-    return "; ".join(parts) or "Saves nothing"
+def _together(actions: Sequence[Action], steps: Sequence[StepTime]) -> str:
+    # The landmarks may miss both the sizes that gain and those that lose, and neither may go unsaid.
+    best, worst = max(steps, key=_saved), min(steps, key=_saved)
+    gains = [step for step in landmarks(steps) if _saved(step) > 0] or [best] * (_saved(best) > 0)
+    s = "" if actions[1:] else "s"
+    parts = []
+    if gains:
+        parts.append(f"cut{s} matmul time by {_listed([_at(step, percent(_saved(step))) for step in gains])}")
+    if _saved(worst) <= -_LEAST_LOSS:
+        parts.append(f"add{s} {_at(worst, percent(-_saved(worst)))}")
+    subject = f"{len(actions)} actions together" if actions[1:] else "1 action"
+    basis = "measured" if all(action.evidence.startswith("measured") for action in actions) else "simulated"
+    return f"{subject} {', but '.join(parts) or f'save{s} nothing'} ({basis})."
+
+
+def _where(group: str, first: str) -> str:
+    """Opens a sentence on any group of steps but the first."""
+    if group == first:
+        return ""
+    return "In the vision tower, " if group == first + VISION_TOWER else f"In {group or 'the other calls'}, "
+
+
+def assumptions(report: OptimizeReport) -> list[str]:
+    """The notes that could make the whole answer wrong: what was assumed, and what is taken as quantised."""
+    notes = (note for note in report.notes if not note.startswith(WARNING))
+    return [note for note in notes if "assumed" in note or "quantised" in note]
+
+
+def saving_text(action: Action, brief: bool = False) -> str:
+    """What it saves at which token counts, and where it loses. `brief` gives shares alone."""
+    amount = _share_range if brief else _amount
+    groups, sentences = list(dict.fromkeys(step.group for step in action.saved)), []
+    for group in groups:
+        gains = [step for step in action.saved if step.group == group and step.us > 0]
+        losses = [step for step in action.saved if step.group == group and step.share <= -_LEAST_LOSS]
+        parts = [f"{verb} {amount(steps)}" for verb, steps in (("saves", gains), ("loses", losses)) if steps]
+        if parts:
+            where = _where(group, groups[0])
+            text = f"{where}it {'; '.join(parts)}" if where else "; ".join(parts)
+            sentences.append(text[0].upper() + text[1:])
+    return ". ".join(sentences) or "Saves nothing"
 
 
 def layer_rows(steps: Sequence[StepTime]) -> list[LayerRow]:
@@ -110,18 +150,13 @@ def limits(report: OptimizeReport) -> list[str]:
         found = [(step, layer) for step in report.steps for layer in step.layers if layer.limit == limit]
         if found:
             sentences.append(f"{opening}: {_named(found)}.")
-    reasons: dict[str, list[tuple[StepTime, LayerTime]]] = defaultdict(list)
-    for step in report.steps:
-        for layer in step.layers:
-            if layer.out_of_reach and not layer.limit:
-                reasons[layer.out_of_reach].append((step, layer))
-    if unreached := [pair for pairs in reasons.values() for pair in pairs]:
-        step, largest = max(unreached, key=lambda pair: pair[1].before_us / pair[0].before_us)
-        which = "" if len(reasons) == 1 else f" For the largest, {largest.name}:"
-        reason = (largest.out_of_reach or "").rstrip(".")
-        sentences.append(
-            f"No saving is claimed for {_named(unreached)}{'.' + which if which else ':'} {reason}."
-        )
+    if unreached := [(s, layer) for s in report.steps for layer in s.layers if layer.out_of_reach]:
+        largest = max(unreached, key=lambda pair: pair[1].before_us / pair[0].before_us)[1]
+        several = len({layer.out_of_reach for _, layer in unreached}) > 1
+        which = f". For the largest, {largest.name}" if several else ""
+        # The first sentence names the cause. The report and --verbose have the rest.
+        reason = (largest.out_of_reach or "").partition(". ")[0].rstrip(".")
+        sentences.append(f"No saving is claimed for {_named(unreached)}{which}: {reason}.")
     return sentences
 
 
@@ -129,40 +164,50 @@ def _named(found: Sequence[tuple[StepTime, LayerTime]]) -> str:
     if all(step.tokens is None for step, _ in found):
         share = sum(layer.before_us / step.before_us for step, layer in found)
         what = found[0][1].name if len(found) == 1 else f"{len(found):,} kinds of call"
-        return f"{what}, {percent(share)} of the time"
+        return f"{what} ({percent(share)} of the time)"
     tokens: dict[str, list[int]] = defaultdict(list)
     weight: dict[str, float] = defaultdict(float)
     for step, layer in found:
         tokens[layer.name] += [step.tokens] if step.tokens else []
         weight[layer.name] += layer.before_us / step.before_us
     names = sorted(tokens, key=lambda name: -weight[name])
-    texts = [f"{name} at {_sizes(tokens[name])}" if tokens[name] else name for name in names[:_LANDMARKS]]
-    return "; ".join(texts) + (f"; and {len(names) - _LANDMARKS:,} more" if names[_LANDMARKS:] else "")
+    alike: dict[str, list[str]] = defaultdict(list)
+    for name in names[:_NAMED]:
+        alike[f" at {_sizes(tokens[name])}" if tokens[name] else ""].append(name)
+    text = "; ".join(_listed(layers) + sizes for sizes, layers in alike.items())
+    return f"{text}; and {len(names) - _NAMED:,} more" if names[_NAMED:] else text
 
 
 def _amount(steps: Sequence[StepSaving]) -> str:
-    def one(step: StepSaving) -> str:
-        return _at(step, f"{duration(abs(step.us))} ({percent(abs(step.share))})")
-
-    if len(steps) <= _LANDMARKS:
-        return ", ".join(map(one, steps))
+    if len(steps) < _NAMED:
+        return _listed(
+            [_at(step, f"{duration(abs(step.us))} ({percent(abs(step.share))})") for step in steps]
+        )
     mean_us = abs(sum(step.us for step in steps)) / len(steps)
-    most = max(steps, key=lambda step: abs(step.share))
-    sizes = _sizes([step.tokens for step in steps if step.tokens])
-    return f"{duration(mean_us)} a step on average at {sizes}, and up to {one(most)}"
+    return f"{_share_range(steps)} ({duration(mean_us)} a step on average)"
+
+
+def _share_range(steps: Sequence[StepSaving]) -> str:
+    shares = sorted(abs(step.share) for step in steps)
+    text = " to ".join(dict.fromkeys(map(percent, (shares[0], shares[-1]))))
+    tokens = [step.tokens for step in steps if step.tokens]
+    return f"{text} at {_sizes(tokens)}" if tokens else text
 
 
 def _sizes(tokens: Sequence[int]) -> str:
     sizes = sorted(set(tokens))
     if len(sizes) > _NAMED:
         return f"{len(sizes)} sizes from {sizes[0]:,} to {sizes[-1]:,} tokens"
-    first = ", ".join(f"{size:,}" for size in sizes[:-1])
-    return f"{first} and {sizes[-1]:,} tokens" if first else plural(sizes[0], "token")
+    return _listed([*(f"{size:,}" for size in sizes[:-1]), plural(sizes[-1], "token")])
+
+
+def _listed(texts: Sequence[str]) -> str:
+    return f"{', '.join(texts[:-1])} and {texts[-1]}" if texts[1:] else texts[0]
 
 
 def _at(step: StepTime | StepSaving, text: str) -> str:
     return text if step.tokens is None else f"{text} at {step_name(step)}"
 
 
-def _signed(share: float) -> str:
-    return percent(share) if share else "0%"
+def _saved(step: StepTime) -> float:
+    return 1 - step.after_us / step.before_us

@@ -203,13 +203,17 @@ class _Surveyor:
         details += [
             f"Some calls then run {new} instead of {old}, and are timed so." for old, new in sorted(moves)
         ]
-        touched = (a for a in self.ledger.accounts if trial.proposal.problems.keys() & set(a.places))
-        if doubted := sum(bool(account.doubt) for account in touched):
-            details.append(f"It also changes {plural(doubted, 'shape')} for which no saving can be claimed.")
+        touched = [a for a in self.ledger.accounts if trial.proposal.problems.keys() & set(a.places)]
+        if doubted := [account for account in touched if account.doubt]:
+            details.append(f"It also changes {plural(len(doubted), 'shape')} for which no saving is claimed.")
+        # A call with no simulated time could lose more than the others gain.
+        untimed_us = sum(a.spent_us for a in touched if a not in trial.saved and a.doubt)
+        if (unknown := untimed_us / sum(self.ledger.before_us.values())) >= _LEAST_SHARE:
+            evidence += f"; it also changes calls that cannot be simulated ({unknown:.0%} of the time)"
         return action.model_copy(
             update={
                 "saved": self.ledger.per_step(trial.saved),
-                "evidence": f"{evidence}; confirm it with the kit or a profile",
+                "evidence": f"{evidence}; confirm it on your NPU",
                 "left_out": left_out,
                 "details": details,
             }

@@ -11,9 +11,9 @@ from tiling.search.evidence import Subject
 from tiling.search.results import TuneResult
 from tiling.wording import plural
 
+BANK_MEANS = "A tiling is how a matmul is split among the cores. A bank is a file of tilings that CANN loads."
 _DEPLOYMENT = [
-    "A tiling says how a matmul is cut up among the chip's cores. A bank is a file of tilings that CANN "
-    "looks up by shape, in place of its own choice.",
+    BANK_MEANS,
     "Set TUNE_BANK_PATH for every worker on every node, and restart. Keep the bank writable: on a "
     "read-only mount CANN loses both this bank and its built-in one.",
     "Eager mode needs nothing more. Graphs (vllm-ascend's default) make the same calls when they are "
@@ -31,7 +31,12 @@ _BY_PROFILE = (
     "To see which records took effect, profile before and after and run `tilewright compare BEFORE AFTER "
     "--bank PLAN`. A hit of ours has the Block Dim that results.json gives as its best tiling's `blocks`."
 )
-_NOT_ASKED_FOR = "experimental: prove it with the kit first, or add --experimental"
+_PROVE_FIRST = (
+    "In the plan's folder, run the kit on your NPU and then `tilewright measure import kit --out .`"
+)
+_THEN_A_BANK = "That writes a bank of the tilings that gained, which env.sh then loads"
+_THEN_THE_LINES = "Then plan again into a new folder: its edits.txt has the lines for calls that gained"
+_NOT_ASKED_FOR = "experimental, so prove it on your NPU first, or add --experimental"
 
 
 @dataclass(frozen=True)
@@ -53,24 +58,23 @@ def tiling_actions(gains: Mapping[Account, TilingGain], ledger: Ledger) -> Itera
         kinds[result.delivery == "bank", result.clearance == "experimental", gain.goes_out][account] = gain
     for (is_bank, experimental, goes_out), own in kinds.items():
         results = [gain.result for gain in own.values()]
-        action = _bank(results, experimental) if is_bank else _call_argument(results)
+        action = _bank(results) if is_bank else _call_argument(results)
         action.saved = ledger.per_step({account: gain.us for account, gain in own.items()})
         action.evidence = _evidence(results, experimental, any(a.shape.measured_us for a in own))
         action.experimental = experimental
         if not goes_out:
             action.left_out = _NOT_ASKED_FOR
-            action.how = "Run PLAN/kit on your device, then `tilewright measure import PLAN/kit --out PLAN`"
+            action.how = f"{_PROVE_FIRST}. {_THEN_A_BANK if is_bank else _THEN_THE_LINES}"
             action.details += sorted({f"Held back: {result.withheld}." for result in results})
         yield action
 
 
-def _bank(results: Sequence[TuneResult], experimental: bool) -> Action:
+def _bank(results: Sequence[TuneResult]) -> Action:
     ops, records = sorted({result.op for result in results}), len(set(map(Subject.of, results)))
     logs = [(op, logged) for op in ops if (logged := get_op(op).delivery.logs_hit)]
-    tilings = plural(records, "experimental tiling" if experimental else "tuned tiling")
     return Action(
         kind="bank",
-        title=f"Load a bank of {tilings} for {' and '.join(ops)}",
+        title=f"Load a bank of {plural(records, 'tuned tiling')} for {' and '.join(ops)}",
         evidence="",
         how="Set TUNE_BANK_PATH to the plan's folder and restart. That hides any other custom bank of yours",
         details=[
@@ -88,7 +92,7 @@ def _call_argument(results: Sequence[TuneResult]) -> Action:
         kind="call_argument",
         title=f"Pass tuning_config to {ops}, for {plural(len(results), 'shape')}",
         evidence="",
-        how="Add the argument to the call, as edits.txt shows",
+        how="Add the argument as the plan's edits.txt shows. Chain the conditions that belong to one call",
         details=["It tells the op how many rows to expect for each expert. It changes no result."],
         lines="\n\n".join(lines),
     )
@@ -105,4 +109,4 @@ def _evidence(results: Sequence[TuneResult], experimental: bool, scaled: bool) -
         return f"{basis}; experimental, since no device has confirmed such a tiling"
     if measured == len(results):
         return basis
-    return f"{basis}; established, since devices have shown such tilings to take effect"
+    return f"{basis}; devices have shown that such tilings take effect"

@@ -22,6 +22,8 @@ from tiling.workloads.routing import AUTO
 from tiling.workloads.workload import WARNING, Shape, Skipped, Workload
 
 DEFAULT_TOKENS = (1, 32, 4096)
+#: Ends the group of a model's vision layers, which are totalled apart.
+VISION_TOWER = ", vision tower"
 
 
 class MlpWidth(NamedTuple):
@@ -264,7 +266,7 @@ class Model:
                     count=call.count,
                     tokens=tokens,
                     # A step without images does not run the vision tower.
-                    group=f"{self.group}, vision tower" if layer.in_vision else self.group,
+                    group=self.group + VISION_TOWER if layer.in_vision else self.group,
                     alternatives=pair,
                     called_as=call.called_as,
                     notes=() if self.served else _notes_without_a_server(layer),
