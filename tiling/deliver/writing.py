@@ -1,6 +1,7 @@
 """Putting banks on disk without losing what is there, and telling the user how to deploy them."""
 
 import shlex
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -133,16 +134,14 @@ def _refuse_other_chip(merge: Merge, out: Path) -> None:
 def export_summary(export: Export, paths: Sequence[Path], folder: Path) -> str:
     sizes = {folder / bank.relative_path: len(bank.records) for bank in export.banks}
     lines = [f"Wrote {plural(sizes[path], 'record')} to {path}" for path in paths]
-    lines += [f"Not exported: {item.what}: {item.reason}." for item in export.refused[:_MOST_REFUSALS]]
-    if len(export.refused) > _MOST_REFUSALS:
-        lines.append(f"{len(export.refused) - _MOST_REFUSALS:,} more are not exported.")
-    lines += export.notes
+    lines += [*_refusals(export), *export.notes]
     if not paths:
         return "\n".join([*lines, "No bank was written: there is no record to export."])
     lines += [
         "",
         "To use it, set this and restart the model. The file must stay writable for that process.",
         f"  export TUNE_BANK_PATH={shlex.quote(str(folder.resolve()))}",
+        "That hides any other custom bank of yours: `tilewright bank merge` joins them.",
         *_how_to_confirm(export),
         "To undo, `unset TUNE_BANK_PATH` (or delete the file) and restart.",
     ]
@@ -157,6 +156,17 @@ def export_summary(export: Export, paths: Sequence[Path], folder: Path) -> str:
         lines.append(f"For {plural(export.simulated, 'record')} the gain is simulated, not measured.")
         lines.append("  `tilewright measure kit` prepares a trial on your own device.")
     return "\n".join(lines)
+
+
+def _refusals(export: Export) -> Iterator[str]:
+    """A reason is given once, after all the shapes that it holds for."""
+    by_reason: dict[str, list[str]] = defaultdict(list)
+    for item in export.refused[:_MOST_REFUSALS]:
+        by_reason[item.reason].append(item.what)
+    for reason, shapes in by_reason.items():
+        yield f"Not exported: {'; '.join(shapes)}: {reason}."
+    if len(export.refused) > _MOST_REFUSALS:
+        yield f"{len(export.refused) - _MOST_REFUSALS:,} more are not exported."
 
 
 def _how_to_confirm(export: Export) -> Iterator[str]:

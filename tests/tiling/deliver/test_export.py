@@ -46,7 +46,13 @@ def test_the_bank_is_as_cann_loads_it(tmp_path):
     assert (len(record["info_dict"]), len(record["knowledge"]), record["info_dict"]["a_dtype"]) == (34, 23, 1)
     assert check_bank(folder / PLACE, rescore=False).findings == []
     assert f"export TUNE_BANK_PATH='{folder}'" in summary
-    for words in ("Get tiling from repo success", "To undo", "overrides a vendor one", "is simulated"):
+    for words in (
+        "Get tiling from repo success",
+        "To undo",
+        "hides",
+        "overrides a vendor one",
+        "is simulated",
+    ):
         assert words in summary
 
 
@@ -71,6 +77,13 @@ def test_the_bank_is_as_cann_loads_it(tmp_path):
 def test_what_is_never_exported(tmp_path, results, reason):
     assert reason in export(tmp_path, *results)
     assert not list(tmp_path.rglob("*.json"))
+
+
+def test_a_reason_that_holds_for_several_shapes_is_given_once(tmp_path):
+    elsewhere = [result(problem, ran_as="MatMulV2", reach="no") for problem in (SQUARE, OTHER)]
+    (refusal,) = [line for line in export(tmp_path, *elsewhere).splitlines() if "running as MatMulV2" in line]
+    assert str(SQUARE) in refusal
+    assert str(OTHER) in refusal
 
 
 def test_split_k_serves_an_unaligned_k(tmp_path):
