@@ -155,6 +155,14 @@ def import_(
         print_table(console, _rows(timed), words={"shape", "op", "chip", "cache", "timer", "not exported"})
     print_remarks(console, skipped, list(map(_probe_answer, probes)))
     print(f"\nStored {added:,} new of {plural(len(timed), 'measurement')}.\n{summary.strip()}")
+    for result in report.results if report else ():
+        if (
+            result.delivery == "call_argument"
+            and result.verdict == "faster"
+            and result.best
+            and result.best.paste
+        ):
+            print(f"\nFor {result.problem}, {result.reason}:\n{result.best.paste}")
     if total:
         print("", *_total_lines(total), sep="\n")
 

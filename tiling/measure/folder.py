@@ -88,11 +88,12 @@ def _described(case: TimedCall) -> dict[str, Any]:
     """`call` is the problem with nothing left implied, so that the scripts need none of our defaults."""
     drawn = get_op(case.op).draws(case.problem)[0]
     implied = {"out_dtype": drawn.output_type, "bias_dtype": drawn.bias_type, "per_token": drawn.scales_rows}
+    stated = {name: implied[name] for name in ("out_dtype", "per_token") if drawn.dtype == "int8"}
     return {
         "op": case.op,
         "cann": case.cann,
         "title": str(case.problem),
-        "problem": case.problem.model_dump(),
+        "problem": case.problem.model_dump() | stated,
         "call": dict(drawn) | implied,
         "input_bytes": drawn.input_bytes,
         "tilings": case.tilings,

@@ -16,6 +16,9 @@ from tiling.workloads.shape_list import Row, bad_row, read_rows
 from tiling.workloads.table import Table
 from tiling.workloads.workload import Shape, Skipped
 
+#: With those that a kit adds for `measure import`.
+_COLUMNS = MEASUREMENT_COLUMNS | {"outcome", "timer", "keyform", "purpose"}
+
 
 @dataclass(frozen=True)
 class Measurement:
@@ -58,9 +61,7 @@ def read_measurements(
             if not table and kind != "database":
                 raise InputError(f"{path} has no times: give a CSV with m, n, k and time_us, or a profile")
             if table and kind == "shape list":
-                entries += (
-                    _from_row(row, table) for row in read_rows(table, options, notes, MEASUREMENT_COLUMNS)
-                )
+                entries += (_from_row(row, table) for row in read_rows(table, options, notes, _COLUMNS))
             else:
                 profiled = workload_of(profile_in(stream, table, name, path), options)
                 entries += [*_from_profile(profiled.shapes, name), *profiled.skipped]
@@ -96,6 +97,8 @@ def _from_row(row: Row, table: Table) -> Measurement | Skipped:
     shape, cells = row.entry, row.cells
     if isinstance(shape, Skipped):
         return shape
+    if cells.get("keyform"):
+        return Skipped(what=row.where, reason="it is a kit's probe of the bank key, which has no time")
     if "timeus" not in cells and "timeus" not in table.columns:
         raise InputError(
             f"{table.name} has no column time_us, so it is a shape list and not a measurement file"

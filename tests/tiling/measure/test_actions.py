@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.tiling.banks.samples import PLACE, TARGET, bank_file, fields, line, result
+from tests.tiling.banks.samples import OTHER, PLACE, TARGET, bank_file, fields, line, result
 from tests.tiling.measure.host import PLAIN, measured, rows_of, run, shrink_l2
 from tiling.banks import bank_files, read_bank
 from tiling.measure.kit import ProblemChange, plan_kit, write_kit
@@ -17,6 +17,7 @@ from tiling.registry.fields import to_json
 from tiling.search.report import TuneReport
 from tiling.search.results import Candidate
 from tiling.workloads import WorkloadOptions
+from tiling.workloads.measurements import read_measurements
 from tiling.workloads.workload import Shape
 
 CHIP = replace(TARGET.chip, l2_bytes=1 << 16)
@@ -94,6 +95,8 @@ def test_the_probes_answer_serves_later_exports_and_kits_of_that_release(tmp_pat
     printed = " ".join(tilewright("measure", "import", "kit", "--out", "plan").stdout.split())
     assert "use the key form 'bf16 as 27, double_num 0'" in printed
     assert forms_in(tmp_path / "plan") == [(16, 27, 0.0)]
+    to_fit = read_measurements([tmp_path / "kit/measurements.csv"], WorkloadOptions())
+    assert len(to_fit.rows) == 4 and not to_fit.notes and not any(item.bad_input for item in to_fit.skipped)
 
     other = DECODE.changed(m=32)
     save(tmp_path / "later", decode_result(other))
@@ -248,3 +251,19 @@ def test_what_a_kit_of_the_first_release_measured_still_imports(tmp_path, tilewr
     assert imported["added"] == imported["read"] > 0 and not imported["skipped"]
     assert imported["total"]["after_us"] < imported["total"]["before_us"]
     assert json.loads(tilewright("measure", "kit", "results.json", "--json").stdout)["shapes"]
+
+
+def test_a_call_argument_that_changes_nothing_does_not_bar_one_that_gains(tmp_path, tilewright):
+    problem = Problem(m=320, n=512, k=256, dtype="int8", format_b="NZ", groups=2)
+    default, *tried = (Candidate(tiling={"tokens_hint": t}, time_us=50 - t / 16) for t in (0, 160, 144))
+    members = {
+        "op": "GroupedMatmul",
+        "ran_as": None,
+        "default": default,
+        "best": tried[0],
+        "candidates": tried,
+    }
+    save(tmp_path / "plan", grouped := result(OTHER, **members).model_copy(update={"problem": problem}))
+    run(kit_of(tmp_path, grouped), {320: PLAIN | {"rank2": 3990}})
+    printed = tilewright("measure", "import", "kit", "--out", "plan").stdout
+    assert "tuning_config=[160]" in printed and "25.0% saved" in printed

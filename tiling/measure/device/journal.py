@@ -104,6 +104,9 @@ class Journal:
                 slowdown = self.slowdown(trial, index)
                 why = f"a deliberately slow record took {slowdown:.2f} times the default's time"
                 return why if slowdown < CONTROL_SLOWDOWN else None
+        # Another candidate's effect shows that tilings reach the call.
+        if any(self.good(trial, index) for trial in self.cases[index]["tilings"] if trial.startswith("rank")):
+            return None
         if all(abs(result[cache] / default[cache] - 1) <= NOISE for cache in ("warm", "cold")):
             return "its times are the default's, within the noise"
         return None
