@@ -37,7 +37,7 @@ _Outcome = Literal["gain", "no_gain", "loss", "unproven"]
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _RecordUse:
     """A record, and a call of the second profile that falls under its key."""
 
     record: Record
@@ -84,21 +84,21 @@ class RecordJudge:
     def fill(self, report: CompareReport) -> None:
         chip = self.target.chip
         banks = [bank for bank in self.deployment.banks if bank.is_for(chip) or not bank.soc]
-        trials: list[_Trial] = []
+        uses: list[_RecordUse] = []
         for bank in banks:
-            trials += self._trials(bank.by_identity, report.notes)
-        drift = self._drift(trials)
-        loaded = {trial.record.op for trial in trials if trial.shown_by_blocks}
-        rivals = Counter((id(trial.pair), trial.record.op) for trial in trials)
-        for trial in trials:
-            alone = rivals[id(trial.pair), trial.record.op] == 1
-            report.records.append(self._effect(trial, drift, loaded=trial.record.op in loaded, alone=alone))
-            report.observations += self._observations(trial)
+            uses += self._uses(bank.by_identity, report.notes)
+        drift = self._drift(uses)
+        loaded = {use.record.op for use in uses if use.shown_by_blocks}
+        rivals = Counter((id(use.pair), use.record.op) for use in uses)
+        for use in uses:
+            alone = rivals[id(use.pair), use.record.op] == 1
+            report.records.append(self._effect(use, drift, loaded=use.record.op in loaded, alone=alone))
+            report.observations += self._observations(use)
         report.records.sort(key=lambda effect: ("loss", "gain", "no_gain", "unproven").index(effect.outcome))
         held = {_key(record) for bank in banks for record in bank.records}
-        report.unused_records = len(held - {_key(trial.record) for trial in trials})
+        report.unused_records = len(held - {_key(use.record) for use in uses})
 
-    def _trials(self, records: dict[Any, Record], notes: list[str]) -> Iterator[_Trial]:
+    def _uses(self, records: dict[Any, Record], notes: list[str]) -> Iterator[_RecordUse]:
         ops = [get_op(name) for name in sorted({r.op for r in records.values() if r.key is not None})]
         for pair, shift in zip(self.pairs, self.shifts, strict=True):
             if pair.after is None or pair.after.differences:
@@ -115,11 +115,11 @@ class RecordJudge:
                     except TilewrightError as error:
                         notes.append(f"{WARNING}the record for {record} was not judged: {error}")
                         continue
-                    yield _Trial(record, evaluator, pair, pair.after, shift, tiling, *blocks)
+                    yield _RecordUse(record, evaluator, pair, pair.after, shift, tiling, *blocks)
 
-    def _drift(self, trials: Sequence[_Trial]) -> float:
+    def _drift(self, uses: Sequence[_RecordUse]) -> float:
         """After over before, for the typical call that nothing touched."""
-        touched = {id(trial.pair) for trial in trials}
+        touched = {id(use.pair) for use in uses}
         ratios = [
             shift.after_us / shift.before_us
             for pair, shift in zip(self.pairs, self.shifts, strict=True)
@@ -127,22 +127,22 @@ class RecordJudge:
         ]
         return median(ratios) if len(ratios) >= _LEAST_CONTROLS else 1.0
 
-    def _effect(self, trial: _Trial, drift: float, *, loaded: bool, alone: bool) -> RecordEffect:
-        effect, after, shift = self._described(trial), trial.after, trial.shift
-        if not trial.runs_its_op:
+    def _effect(self, use: _RecordUse, drift: float, *, loaded: bool, alone: bool) -> RecordEffect:
+        effect, after, shift = self._described(use), use.after, use.shift
+        if not use.runs_its_op:
             effect.took_effect = "no"
             effect.reason = f"the call ran as {after.op}, which does not read a {effect.op} record"
             return effect
-        if after.blocks and after.blocks != trial.expected_blocks:
+        if after.blocks and after.blocks != use.expected_blocks:
             effect.took_effect = "no"
-            effect.reason = f"the block count was {after.blocks}, and the record's is {trial.expected_blocks}"
+            effect.reason = f"the block count was {after.blocks}, and the record's is {use.expected_blocks}"
             # A bank that was never loaded says nothing against its records.
             if loaded and alone and not self.confounded:
-                effect.facts = self._facts(trial, outcome="no_effect")
+                effect.facts = self._facts(use, outcome="no_effect")
             return effect
-        obstacle = self._obstacle(trial, drift)
-        if trial.shown_by_blocks:
-            effect.took_effect, sign = "yes", f"the block count is the record's {trial.expected_blocks}"
+        obstacle = self._obstacle(use, drift)
+        if use.shown_by_blocks:
+            effect.took_effect, sign = "yes", f"the block count is the record's {use.expected_blocks}"
         elif not obstacle and shift and shift.direction != "same":
             effect.took_effect, sign = "yes", "the block count cannot tell, but the time moved"
         else:
@@ -155,49 +155,49 @@ class RecordJudge:
             effect.outcome, finding = "unproven", "a square operand hides which of two records the call met"
         effect.reason = f"{sign}; {finding}"
         if effect.outcome != "unproven":
-            default = to_json(trial.evaluator.default)
+            default = to_json(use.evaluator.default)
             effect.facts = [
-                *self._facts(trial, tiling=default, is_default=True, time_us=effect.before_us),
-                *self._facts(trial, time_us=effect.after_us, default_time_us=effect.before_us),
+                *self._facts(use, tiling=default, is_default=True, time_us=effect.before_us),
+                *self._facts(use, time_us=effect.after_us, default_time_us=effect.before_us),
             ]
         return effect
 
-    def _obstacle(self, trial: _Trial, drift: float) -> str | None:
+    def _obstacle(self, use: _RecordUse, drift: float) -> str | None:
         """Why the change in time is no measurement of the record."""
-        old, shift = trial.baseline, trial.shift
+        old, shift = use.baseline, use.shift
         if self.confounded:
             return self.confounded
         if old is None or shift is None:
             return "BEFORE does not run the same call on the same op, so the record's own part is unknown"
-        if old.blocks == trial.expected_blocks != trial.default_blocks:
+        if old.blocks == use.expected_blocks != use.default_blocks:
             return "BEFORE already has the record's block count, so it may have run with the bank too"
-        if min(len(old.durations), len(trial.after.durations)) < 2:
+        if min(len(old.durations), len(use.after.durations)) < 2:
             return "one launch gives no noise to judge the time by: profile more steps"
         steadied = Shift(shift.before_us, shift.after_us / drift, shift.noise_us)
         if steadied.direction != shift.direction:
             return f"calls with no record moved too (by {drift - 1:+.0%}), so the change may not be its own"
         return None
 
-    def _described(self, trial: _Trial) -> RecordEffect:
-        old, shift, evaluator = trial.pair.before, trial.shift, trial.evaluator
+    def _described(self, use: _RecordUse) -> RecordEffect:
+        old, shift, evaluator = use.pair.before, use.shift, use.evaluator
         effect = RecordEffect(
-            op=trial.record.op,
+            op=use.record.op,
             problem=evaluator.problem,
-            tiling=to_json(trial.tiling),
+            tiling=to_json(use.tiling),
             took_effect="unknown",
             reason="",
             experimental=evaluator.op.delivery.experimental,
-            blocks_expected=trial.expected_blocks,
+            blocks_expected=use.expected_blocks,
             blocks_before=old.blocks if old else None,
-            blocks_after=trial.after.blocks,
+            blocks_after=use.after.blocks,
             before_us=round(shift.before_us, 4) if shift else None,
-            after_us=round(median(trial.after.durations), 4),
+            after_us=round(median(use.after.durations), 4),
             noise_us=round(shift.noise_us, 4) if shift and shift.noise_us else None,
         )
         promised = self._promised.get((effect.op, effect.problem, frozenset(effect.tiling.items())))
         # A record that the simulator refuses still has its measured times.
         with suppress(TilewrightError):
-            times = promised or (evaluator.time_us(), evaluator.time_us(trial.tiling))
+            times = promised or (evaluator.time_us(), evaluator.time_us(use.tiling))
             effect.predicted_before_us, effect.predicted_after_us = (round(time, 4) for time in times)
         return effect
 
@@ -213,25 +213,25 @@ class RecordJudge:
             and r.best.origin == "simulated"
         }
 
-    def _about(self, trial: _Trial) -> dict[str, Any]:
-        return {"op": trial.record.op, "cann": self.target.cann, "problem": trial.evaluator.problem}
+    def _about(self, use: _RecordUse) -> dict[str, Any]:
+        return {"op": use.record.op, "cann": self.target.cann, "problem": use.evaluator.problem}
 
-    def _observations(self, trial: _Trial) -> list[Observation]:
+    def _observations(self, use: _RecordUse) -> list[Observation]:
         """What the gate needs to know of the call: another op that runs it, or a batch under its key."""
-        op, seen = trial.evaluator.op, self._about(trial)
-        if not trial.runs_its_op:
-            seen["ran_as"] = trial.after.op
-        elif self.batched is not None and op.batch_hazard(trial.tiling):
+        op, seen = use.evaluator.op, self._about(use)
+        if not use.runs_its_op:
+            seen["ran_as"] = use.after.op
+        elif self.batched is not None and op.batch_hazard(use.tiling):
             keys = {op.bank_key(problem.changed(batch=1)) for problem in self.batched}
-            seen["batched"] = op.bank_key(trial.evaluator.problem) in keys
+            seen["batched"] = op.bank_key(use.evaluator.problem) in keys
         else:
             return []
         return [Observation(**seen, chip=chip.name) for chip in self.chips]
 
-    def _facts(self, trial: _Trial, **members: Any) -> list[Fact]:
+    def _facts(self, use: _RecordUse, **members: Any) -> list[Fact]:
         """A profile shows no numbers, so none is `checked`."""
         run = {"origin": "measured", "outcome": "ok", "cache": self.target.cache, "source": self.source}
-        members = self._about(trial) | run | {"tiling": to_json(trial.tiling)} | members
+        members = self._about(use) | run | {"tiling": to_json(use.tiling)} | members
         return [Fact(**members, chip=chip.name) for chip in reversed(self.chips)]
 
 

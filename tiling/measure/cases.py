@@ -20,7 +20,7 @@ _LEAST_BUDGET_MINUTES = 10
 
 
 @dataclass(eq=False)
-class TimedCall:
+class KitCase:
     op: str
     cann: CannRelease
     problem: Problem
@@ -48,14 +48,14 @@ class TimedCall:
 class Kit:
     chip: Chip
     #: Most valuable first. Each round is finished before the next begins.
-    rounds: list[list[TimedCall]] = field(default_factory=list)
+    rounds: list[list[KitCase]] = field(default_factory=list)
     #: By the name of a trial, the records by hash.
     banks: dict[str, dict[Hashable, Record]] = field(default_factory=lambda: defaultdict(dict))
     skipped: list[Skipped] = field(default_factory=list)
     budget_minutes: float | None = None
 
     @property
-    def cases(self) -> list[TimedCall]:
+    def cases(self) -> list[KitCase]:
         return [case for cases in self.rounds for case in cases]
 
     @property

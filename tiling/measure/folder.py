@@ -7,7 +7,7 @@ from typing import Any
 from tiling.banks import Bank
 from tiling.errors import InputError
 from tiling.files import write_atomically
-from tiling.measure.cases import DEFAULT, RANK, Kit, TimedCall
+from tiling.measure.cases import DEFAULT, RANK, Kit, KitCase
 from tiling.registry import get_op
 from tiling.wording import plural
 
@@ -84,7 +84,7 @@ def _manifest(kit: Kit) -> dict[str, Any]:
     }
 
 
-def _described(case: TimedCall) -> dict[str, Any]:
+def _described(case: KitCase) -> dict[str, Any]:
     """`call` is the problem with nothing left implied, so that the scripts need none of our defaults."""
     drawn = get_op(case.op).draws(case.problem)[0]
     implied = {"out_dtype": drawn.output_type, "bias_dtype": drawn.bias_type, "per_token": drawn.scales_rows}
@@ -118,7 +118,7 @@ def _readme(kit: Kit) -> str:
     )
 
 
-def _tried(case: TimedCall) -> str:
+def _tried(case: KitCase) -> str:
     parts = [f"in place of {change.problem}" for change in case.purpose.replaces]
     if ranks := sum(name.startswith(RANK) for name in case.tilings):
         parts.append(plural(ranks, "record" if get_op(case.op).delivery.codec else "call argument"))

@@ -10,7 +10,7 @@ from simulator.chips import Chip
 from tiling.banks import Bank, Record
 from tiling.deliver.gate import Gate
 from tiling.errors import InputError
-from tiling.measure.cases import CONTROL, PROBE, RANK, Kit, TimedCall
+from tiling.measure.cases import CONTROL, PROBE, RANK, Kit, KitCase
 from tiling.measure.folder import write_kit
 from tiling.measure.purpose import ChangeKind, Replaced
 from tiling.measure.trials import Known, Trial, trials_of_bank, trials_of_results, untimeable
@@ -85,13 +85,13 @@ def _plan(kit: Kit, trials: Iterable[Trial | Skipped], changes: Sequence[Problem
 class _Planner:
     def __init__(self, kit: Kit) -> None:
         self.kit = kit
-        self.calls: dict[Hashable, TimedCall] = {}
+        self.calls: dict[Hashable, KitCase] = {}
         #: For each call, those that say nothing unless it is timed too.
-        self._together: dict[TimedCall, list[TimedCall]] = {}
+        self._together: dict[KitCase, list[KitCase]] = {}
         #: For each set of banks, the hashes that its calls may ask for.
         self._asked: dict[str, set[Hashable]] = defaultdict(set)
         #: By class of key, the calls that could be probed: how sure their route is, and how to probe them.
-        self._to_probe: dict[str, list[tuple[Basis, TimedCall, str, dict[str, Any]]]] = defaultdict(list)
+        self._to_probe: dict[str, list[tuple[Basis, KitCase, str, dict[str, Any]]]] = defaultdict(list)
 
     def add_trial(self, trial: Trial) -> None:
         op, target, codec = trial.op, trial.target, trial.op.delivery.codec
@@ -142,11 +142,11 @@ class _Planner:
                     call.tilings[name], call.probes[name] = control, form
                     self._add_record(name, Record.build(call.op, key, control))
 
-    def rounds(self) -> list[list[TimedCall]]:
+    def rounds(self) -> list[list[KitCase]]:
         """The probes are in the first, as all else depends on them."""
         groups = list({id(group): group for group in self._together.values()}.values())
         groups.sort(key=lambda group: -sum(call.saved_us for call in group))
-        rounds: list[list[TimedCall]] = [[]]
+        rounds: list[list[KitCase]] = [[]]
         for group in groups:
             if any(call.probes for call in group):
                 rounds[0] += group
@@ -156,8 +156,8 @@ class _Planner:
                 rounds.append(list(group))
         return rounds
 
-    def _call(self, op: str, problem: Problem, target: Target) -> TimedCall:
-        call = self.calls.setdefault((op, target.cann, problem), TimedCall(op, target.cann, problem))
+    def _call(self, op: str, problem: Problem, target: Target) -> KitCase:
+        call = self.calls.setdefault((op, target.cann, problem), KitCase(op, target.cann, problem))
         call.purpose.cache = "warm" if target.cache == "warm" else "cold"
         self._together.setdefault(call, [call])
         return call

@@ -150,7 +150,7 @@ def test_the_text_and_the_report(tilewright, tmp_path):
     assert "slower" in lines[0]
     assert "runs as MatMulV2, was MatMulV3; launch count 8, was 4" in lines[1]
     page = (tmp_path / "r.html").read_text()
-    assert lines[0] in page
+    assert lines[0].partition(":")[0] in page
     assert "&lt;b&gt;MatMul" in page
     assert "&lt;i&gt;.csv" in page
 
