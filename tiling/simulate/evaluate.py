@@ -64,9 +64,12 @@ class Evaluator:
         return clock(launch, target.chip, target.cache, quick=quick, max_instructions=self.max_instructions)
 
     def targets_in_doubt(self) -> list[Target]:
-        """What a gain must survive: either cache state, with the fitted constants moved and unmoved."""
-        chips = self.target.chip, *self.target.chip.perturbed()
-        return [replace(self.target, chip=chip, cache=state) for chip in chips for state in _CACHE_EXTREMES]
+        """What a gain must survive: another cache state, or the fitted constants moved. One at a time."""
+        states = dict.fromkeys((self.target.cache, *_CACHE_EXTREMES))
+        return [
+            *(replace(self.target, cache=state) for state in states),
+            *(replace(self.target, chip=chip) for chip in self.target.chip.perturbed()),
+        ]
 
 
 def launch_of(shape: Shape, *, has_run: bool = False) -> tuple[Any, simulator.Launch]:
