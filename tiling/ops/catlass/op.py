@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tiling.ops.catlass import paste, rules, space, stock
+from tiling.ops.catlass import domain, paste, rules, space, stock
 from tiling.ops.catlass.tiling import OP, Tiling
 from tiling.problem import Problem, Target
 from tiling.registry import register_op
@@ -42,31 +42,10 @@ class CatlassMatmul(OpType[Tiling]):
         return product * inputs["scale"] * inputs["perTokenScale"].T if "scale" in inputs else product
 
     def caveats(self, tiling: Tiling, problem: Problem, target: Target) -> list[str]:
-        found = ["order only: devices confirm the order of most CATLASS tilings, not their absolute times"]
-        row_bytes = tiling.l1N * problem.element_bytes
-        if (
-            problem.format_b == "ND"
-            and not problem.trans_b
-            and tiling.l1N < problem.n
-            and row_bytes > 512
-            and row_bytes % 512
-        ):
-            found.append(
-                "less certain: this tile's rows of B straddle 512-byte lines, and the one such tile that a "
-                "device timed (32x320, on 20x6144x16384) ran 6% slower than the stock tile"
-            )
-        if problem.dtype == "int8":
-            found.append("unvalidated: int8 has no device timings")
-        if tiling.splitK > 1:
-            found.append("unvalidated: CATLASS's split-K has no device timings")
-        if tiling.padA or tiling.padB:
-            found.append("unvalidated: CATLASS's padding pre-pass has no device timings")
-        if max(stock.pitches(problem)) >= stock.PITCH_LIMIT:
-            found.append(
-                f"unvalidated: at a pitch of {stock.PITCH_LIMIT:,} or more CATLASS copies row by row, "
-                "which has no device timings"
-            )
-        return found
+        return domain.caveats(tiling, problem)
+
+    def beyond_domain(self, tiling: Tiling, problem: Problem, target: Target) -> str | None:
+        return domain.beyond(tiling, problem)
 
     def space(self, problem: Problem, target: Target) -> list[Family[Tiling]]:
         return space.families(problem, target.chip)

@@ -1,11 +1,9 @@
 """The values of `tuning_config` that are worth trying, and the call that passes one."""
 
+from tiling.ops.grouped_matmul.domain import LARGEST_HINT
 from tiling.ops.grouped_matmul.host import HostTiling, host_tiling
 from tiling.ops.grouped_matmul.tiling import GROUP_ROWS, Tiling
 from tiling.problem import Problem, Target
-
-#: Rows an expert, far beyond any real layer. The host's choice has long stopped changing by then.
-_LARGEST_HINT = 1 << 16
 
 
 def no_effect(problem: Problem, target: Target) -> str | None:
@@ -21,7 +19,7 @@ def no_effect(problem: Problem, target: Target) -> str | None:
 
 def distinct_hints(problem: Problem, target: Target) -> list[int]:
     """0, and then the least value that gives each other tiling."""
-    top = min(problem.m, _LARGEST_HINT)
+    top = min(problem.m, LARGEST_HINT)
     hints = {0, top, *range(16, min(top, 256) + 1, 16), *range(384, top + 1, 128)}
     outcomes: dict[HostTiling, int] = {}
     for hint in sorted(hints):
