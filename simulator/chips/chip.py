@@ -9,14 +9,14 @@ from typing import NamedTuple
 from simulator.chips.constants import PERTURBATIONS, Constant, declared_constants
 
 SOC_PREFIX = "Ascend"
-_USUAL_ROW_BYTES = 512
 
 
 class SustainedRates(NamedTuple):
-    """What all cores together can read, in GB/s."""
+    """What all cores together can move, in GB/s."""
 
+    #: Reads from memory that spread evenly over its channels, as those of an NZ matrix mostly do.
     memory: float
-    #: From memory, in the short rows in which a panel of an ND matrix is read.
+    #: Reads from memory in the short rows of an ND matrix whose pitch is no power of two.
     nd_to_nz: float
     l2: float
 
@@ -83,7 +83,7 @@ class Chip:
         core_cycles = self.cube_cores * self.clock_mhz / 1e3
         return SustainedRates(
             memory,
-            memory / (1 + self.constant("memory_burst_bytes") / _USUAL_ROW_BYTES),
+            memory / (1 + self.constant("uneven_pitch_penalty")),
             min(self.l2_gb_per_s, core_cycles * self.constant("l2_bytes_per_cycle")),
         )
 

@@ -41,6 +41,22 @@ def _conflict_level(chip: Record, alignment: int, row_bytes: int) -> float:
 
 
 @inlined
+def _unevenness(chip: Record, instruction: Record, rows: int, cols: int, stride: int) -> float:
+    """From 0 to 1: how unevenly a load falls on memory's channels.
+
+    Long runs of addresses spread evenly, and so do short ones that lie a power of two apart.
+    """
+    if instruction.traits & GM_IS_NZ:
+        run, pitch = rows * BLOCK_BYTES, stride * BLOCK_BYTES
+    else:
+        run, pitch = cols * int(instruction.element_bytes), stride * int(instruction.element_bytes)
+    if run == pitch or pitch & (pitch - 1) == 0:
+        return 0.0
+    share: float = chip.longest_uneven_run / max(run, chip.longest_uneven_run)
+    return share
+
+
+@inlined
 def load(
     machine: Record,
     chip: Record,
@@ -59,8 +75,8 @@ def load(
     size, conflicts = float(rows * row_bytes), _conflict_level(chip, alignment, row_bytes)
     converts = instruction.traits & CHANGES_LAYOUT and instruction.space != UB
     request_cycles = chip.request_cycles * (1.0 + chip.pitch_request_penalty * conflicts)
-    if converts and 0 < alignment < BLOCK_BYTES:
-        request_cycles *= chip.shifted_row_slowdown
+    if converts and 0 < alignment < SECTOR_BYTES:
+        request_cycles *= chip.shifted_row_slowdown if alignment < BLOCK_BYTES else chip.split_sector_slowdown
     requests = count_requests(instruction, top, left, rows, cols, stride)
     alone = start + chip.load_cycles + requests * request_cycles
     missing, machine.arrives, machine.fetching = size, 0.0, 0
@@ -76,12 +92,8 @@ def load(
             # A row that starts inside a sector is cut into more requests, and each of them misses by itself.
             overfetch = max(overfetch, requests / (rows * -(-row_bytes // LINE_BYTES)) - 1.0)
         miss_cycles = chip.vector_miss_cycles if instruction.space == UB else chip.miss_cycles
-        burst = rows * BLOCK_BYTES if instruction.traits & GM_IS_NZ else size if cols == stride else row_bytes
-        waste = (
-            overfetch
-            + chip.memory_burst_bytes / max(burst, LINE_BYTES)
-            + chip.pitch_memory_penalty * conflicts
-        )
+        uneven = _unevenness(chip, instruction, rows, cols, stride)
+        waste = overfetch + chip.uneven_pitch_penalty * uneven + chip.pitch_memory_penalty * conflicts
         machine.memory_free = max(machine.memory_free, start) + missing * (1.0 + waste) / chip.memory_rate
         end = max(end, alone + missing * (1.0 + overfetch) / LINE_BYTES * miss_cycles, machine.memory_free)
         set_arrival(machine, cells, end)
@@ -119,7 +131,10 @@ def store(
     requests = count_requests(instruction, top, left, rows, cols, stride)
     cycles = chip.store_cycles + max(streaming, requests * chip.store_request_cycles)
     if not instruction.traits & GM_IS_NZ:
-        cycles += max(0.0, requests - rows * -(-row_bytes // LINE_BYTES)) * chip.split_store_cycles
+        splits = max(0.0, requests - rows * -(-row_bytes // LINE_BYTES))
+        if pipe == FIXP and 0 < _pitch_alignment(instruction, rows, stride) < BLOCK_BYTES:
+            splits *= chip.shifted_row_slowdown
+        cycles += splits * chip.split_store_cycles
     end = alone = max(start + cycles, src.ready)
     # A line that is new to L2 pushes out a dirty one. An atomic add must first fetch its own.
     evicted = touch(machine, chip, tensor, cells, top, left, rows, cols, True) * (2.0 if atomic else 1.0)

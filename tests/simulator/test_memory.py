@@ -9,7 +9,10 @@ from simulator import lang as tw
 from tests.simulator.kernels import CHIP, launch
 
 MIB = 2**20
-SMALL_L2 = replace(CHIP, l2_bytes=16 * MIB)
+#: Its data starts to go at 12 MiB and is gone at 20, wherever a fit puts those on a real chip.
+SMALL_L2 = replace(CHIP, l2_bytes=16 * MIB).with_constants(
+    {"l2_usable_share": 1.0, "l2_eviction_spread": 0.5}
+)
 ROW = 256
 
 
@@ -55,7 +58,8 @@ def test_inside_a_model_only_activations_that_fit_are_in_l2():
 def test_all_cores_together_read_no_faster_than_memory_or_l2():
     for cache, rate in (("cold", CHIP.sustained_rates.memory), ("warm", CHIP.sustained_rates.l2)):
         timing = stream(8, cache, passes=1 if cache == "cold" else 8, cores=20)
-        assert 0.8 * rate < timing.read_bytes / (timing.time_us - timing.launch_us) / 1e3 <= rate
+        gb_per_s = timing.read_bytes / (timing.time_us - timing.launch_us) / 1e3
+        assert 0.8 < round(gb_per_s / rate, 9) <= 1
 
 
 def one_load(row_bytes, pitch, *, offset=0, cache="warm", chip=CHIP, cores=1):
@@ -101,9 +105,23 @@ def test_longer_rows_conflict_less():
     assert short > long >= 1
 
 
-def test_memory_streams_long_rows_faster_than_short_ones():
-    short, long = (one_load(row, 3 * 2048, cache="cold", cores=20) / row for row in (512, 2048))
-    assert 1.1 < short / long < 1.5
+def test_memory_streams_faster_at_a_power_of_two_pitch_or_in_long_rows():
+    """A 910B streamed weights at 1.45 TB/s where K was 4,096, and at 1.25 where it was 7,168."""
+    even, uneven = (one_load(1024, 2 * k, cache="cold", cores=20) for k in (4096, 7168))
+    assert 1.1 < uneven / even < 1.25
+    assert one_load(4096, 2 * 7168, cache="cold", cores=20) / 4 < 0.95 * uneven
+
+
+def test_a_write_off_the_32_byte_grid_costs_more_than_its_requests():
+    def write_us(pitch):
+        def body(s):
+            sums = tw.buffer("L0C", 128, ROW, "fp32")[0]
+            tw.fixpipe(tw.output_tensor("C", 128, pitch // 2, "fp16").at(0, 0, 128, ROW), sums)
+
+        timing = simulator.simulate(launch(body), CHIP)
+        return timing.time_us - timing.launch_us
+
+    assert write_us(2048 + 2) > 1.5 * write_us(2048 + 32) > 2 * write_us(2048)
 
 
 def test_a_missed_row_that_straddles_lines_waits_for_both():

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from simulator.lang import Value, View, add, broadcast, buffer, cast, copy, multiply, stage
+from simulator.lang import Value, View, add, broadcast, buffer, cast, copy, multiply, scalar_work, stage
 from tiling.ops.common.spans import Span
 
 
@@ -80,6 +80,7 @@ class Dequantiser:
             copy(dst, result)
 
     def _spread_tokens(self, rows: Value, cols: Value) -> View:
+        scalar_work("token_pass_cycles")
         factors = self._factors.cut(rows, cols)
         broadcast(factors, self._token.values.T)
         return factors

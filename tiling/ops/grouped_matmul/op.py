@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import simulator
 from simulator.chips import Constant
 from tiling.errors import UnsupportedError
-from tiling.ops.common.costs import LIBRARY_COSTS
-from tiling.ops.grouped_matmul import experts, hints, profiles, rules
+from tiling.ops.common.costs import LIBRARY_COSTS, TOKEN_PASS
+from tiling.ops.grouped_matmul import domain, experts, hints, profiles, rules
 from tiling.ops.grouped_matmul.draws import draws, typical_sizes
 from tiling.ops.grouped_matmul.host import host_tiling
 from tiling.ops.grouped_matmul.tiling import OP, Tiling
@@ -25,10 +25,10 @@ if TYPE_CHECKING:
 _NO_HINT = Tiling(tokens_hint=0)
 _GROUP_CYCLES = Constant(
     "group_cycles",
-    315.0,
+    381.0,
     "cycles",
     "fitted; a core reads one entry of the group list from memory and works out its blocks",
-    uncertainty=0.3,
+    uncertainty=0.311,
     prior=(200, 0.7),
 )
 
@@ -39,8 +39,8 @@ class GroupedMatmul(OpType[Tiling]):
     further_members = frozenset({"groups", "group_sizes", "skew", "out_dtype", "per_token", "bias_dtype"})
     profiled_as = (OP,)
     delivery = Delivery("call_argument", established=False)
-    constants = (*LIBRARY_COSTS, _GROUP_CYCLES)
     device_call = Path(__file__).with_name("device_call.py")
+    constants = (*LIBRARY_COSTS, TOKEN_PASS, _GROUP_CYCLES)
 
     def refusal(self, problem: Problem, target: Target) -> str | None:
         return rules.refusal(problem)
@@ -100,19 +100,7 @@ class GroupedMatmul(OpType[Tiling]):
         return f"tuning_config=[{tiling.tokens_hint}]" if tiling.tokens_hint else "no tuning_config"
 
     def caveats(self, tiling: Tiling, problem: Problem, target: Target) -> list[str]:
-        found = []
-        if tiling.tokens_hint:
-            found.append("unvalidated: no device timing compares values of tuning_config")
-        if host_tiling(tiling, problem, target).baseM > host_tiling(_NO_HINT, problem, target).baseM:
-            found.append(
-                "less certain: the gain comes from not reading a weight again for an expert with over 128 "
-                "rows, a cost that one set of device timings shows and another does not"
-            )
-        if problem.dtype == "int8":
-            found.append("less certain: no device timing of W8A8 experts states its group sizes")
-        if problem.n % 16 or problem.k % 16:
-            found.append("less certain: where K or N is no multiple of 16, devices ran slower than simulated")
-        return found
+        return domain.caveats(tiling, problem, target)
 
     def no_tuning(self, problem: Problem, target: Target) -> str | None:
         return hints.no_effect(problem, target)

@@ -5,13 +5,14 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from simulator import Constant
 from simulator.chips import Chip
 from tiling.banks.keys import sizes_under_key
 from tiling.ops.common.aclnn import MATMUL_CALL, plain_claim
 from tiling.ops.common.gemm_tiler import GemmTunnerTiling, gemm_default, gemm_record
-from tiling.ops.matmul_v2 import completion, estimates, rules  # noqa: F401  (importing registers them)
+from tiling.ops.matmul_v2 import completion, domain, estimates, rules  # noqa: F401  (importing registers them)
 from tiling.ops.matmul_v2.calls import batched_claim, float_refusal, read_floats
-from tiling.ops.matmul_v2.costs import PRECOMPILED_COSTS
+from tiling.ops.matmul_v2.costs import BATCHED_LAUNCH, PRECOMPILED_COSTS
 from tiling.ops.matmul_v2.key import MatMulV2Codec
 from tiling.ops.matmul_v2.partition import Partition, padded_operands, unit_sizes
 from tiling.problem import Problem, Target
@@ -33,7 +34,7 @@ _SECTOR_BYTES = 128
 
 class _OnGemmKernel(OpType[GemmTunnerTiling]):
     batched: ClassVar[bool] = False
-    constants = PRECOMPILED_COSTS
+    constants: ClassVar[tuple[Constant, ...]] = PRECOMPILED_COSTS
     device_call = MATMUL_CALL
 
     def refusal(self, problem: Problem, target: Target) -> str | None:
@@ -54,7 +55,8 @@ class _OnGemmKernel(OpType[GemmTunnerTiling]):
     ) -> "Launch":
         from tiling.ops.matmul_v2 import kernel
 
-        return kernel.launch(self._partition(tiling, problem, target))
+        launch = kernel.launch(self._partition(tiling, problem, target))
+        return replace(launch, launch_constant=BATCHED_LAUNCH.name) if self.batched else launch
 
     def derived(
         self, tiling: GemmTunnerTiling, problem: Problem, target: Target, *, as_default: bool = False
@@ -79,25 +81,10 @@ class _OnGemmKernel(OpType[GemmTunnerTiling]):
         return found
 
     def caveats(self, tiling: GemmTunnerTiling, problem: Problem, target: Target) -> list[str]:
-        found, default = [], self.default(problem, target).tiling
-        partition = self._partition(tiling, problem, target)
-        if tiling != default:
-            found.append(f"unvalidated: devices have timed only default tilings of {self.name}")
-            if partition.rotates_k or self._partition(default, problem, target).rotates_k:
-                found.append(
-                    "the last bits can differ from the default's, since K is summed in another order"
-                )
-        if any(partition.padded):
-            found.append(
-                "less certain: the padding pass follows graph mode's rule, and has no device timings"
-            )
-        if problem.output_type == "fp32" and not problem.bias:
-            found.append("less certain: without a bias, CANN may split K for an fp32 output")
-        if problem.format_b == "NZ" and (self.batched or problem.output_type == "fp32"):
-            found.append(f"less certain: no known {self.name} kernel takes an NZ weight for such a call")
-        if tiling.batch_l0 > 1:
-            found.append("less certain: products that a device multiplies at once are timed one by one")
-        return found
+        return domain.caveats(self.name, *self._with_default(tiling, problem, target))
+
+    def beyond_domain(self, tiling: GemmTunnerTiling, problem: Problem, target: Target) -> str | None:
+        return domain.beyond(*self._with_default(tiling, problem, target))
 
     def read_call(self, call: ProfiledCall) -> list[Problem]:
         return read_floats(call, batched=self.batched)
@@ -113,6 +100,12 @@ class _OnGemmKernel(OpType[GemmTunnerTiling]):
 
     def _partition(self, tiling: GemmTunnerTiling, problem: Problem, target: Target) -> Partition:
         return Partition.of(tiling, problem, target.chip, batched=self.batched)
+
+    def _with_default(
+        self, tiling: GemmTunnerTiling, problem: Problem, target: Target
+    ) -> tuple[Partition, Partition]:
+        default = self.default(problem, target).tiling
+        return self._partition(tiling, problem, target), self._partition(default, problem, target)
 
 
 @register_op
@@ -176,6 +169,7 @@ def _widest_bias(problem: Problem) -> Problem:
 @register_op
 class BatchMatMulV2(_OnGemmKernel):
     name = "BatchMatMulV2"
+    constants = (*PRECOMPILED_COSTS, BATCHED_LAUNCH)
     batched = True
     further_members = frozenset({"batch", "out_dtype", "bias_dtype"})
     profiled_as = ("BatchMatMulV2", "BatchMatMul")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from tiling.banks.keys import GemmCodec
 from tiling.ops.common.aclnn import MATMUL_CALL, plain_claim
-from tiling.ops.common.costs import LIBRARY_COSTS, REDUCTION_STEP
+from tiling.ops.common.costs import LIBRARY_COSTS, RAGGED_STEP, REDUCTION_STEP
 from tiling.ops.matmul_v3 import completion, domain, rules
 from tiling.ops.matmul_v3.default import default_tiling
 from tiling.ops.matmul_v3.on_request import family_on_request
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 class MatMulV3(OpType[Tiling]):
     name = OP
     further_members = frozenset({"out_dtype", "bias_dtype"})
-    constants = (*LIBRARY_COSTS, REDUCTION_STEP)
+    constants = (*LIBRARY_COSTS, RAGGED_STEP, REDUCTION_STEP)
     profiled_as = (OP,)
     delivery = Delivery("bank", established=True, codec=GemmCodec(), logs_hit="Get tiling from repo success")
     device_call = MATMUL_CALL

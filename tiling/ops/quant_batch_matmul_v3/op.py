@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tiling.ops.common.costs import LIBRARY_COSTS
+from simulator import Constant
+from tiling.ops.common.costs import LIBRARY_COSTS, TOKEN_PASS
 from tiling.ops.common.gemm_tiler import GemmTunnerTiling
+from tiling.ops.quant_batch_matmul_v3 import domain
 from tiling.ops.quant_batch_matmul_v3.classic import base_tile, forced_tile, overridden, tidied
 from tiling.ops.quant_batch_matmul_v3.default import default_tiling, host_tiling, runs_as_basic
 from tiling.ops.quant_batch_matmul_v3.keys import QuantCodec
@@ -28,11 +30,20 @@ if TYPE_CHECKING:
     from simulator.replay.execution import Matrix
 
 OP = "QuantBatchMatmulV3"
-_READS_NO_BANK = "CANN gives this call to its basic template, which never reads a bank"
 #: Fixpipe keeps a float32 scale's sign, its exponent and the first 10 bits of its mantissa.
 _FIXPIPE_SCALE_BITS = np.uint32(0xFFFF_E000)
 
 register_tiling(OP)(GemmTunnerTiling)
+
+
+_LAUNCH = Constant(
+    "quant_launch_us",
+    5.916,
+    "us",
+    "fitted; a launch as for the 16-bit ops, and the set-up of scales and workspace",
+    0.229,
+    prior=(4.0, 0.5),
+)
 
 
 @register_op
@@ -41,8 +52,8 @@ class QuantBatchMatmulV3(OpType[GemmTunnerTiling]):
     further_members = frozenset({"out_dtype", "per_token", "per_tensor", "bias_dtype"})
     profiled_as = (OP,)
     delivery = Delivery("bank", established=False, codec=QuantCodec())
-    constants = LIBRARY_COSTS
     device_call = Path(__file__).with_name("device_call.py")
+    constants = (*LIBRARY_COSTS, TOKEN_PASS, _LAUNCH)
 
     def refusal(self, problem: Problem, target: Target) -> str | None:
         mode = Mode.of(problem)
@@ -109,14 +120,10 @@ class QuantBatchMatmulV3(OpType[GemmTunnerTiling]):
         return [f"{fixed} and replaces this tiling whole, so the time is that of the replacement."]
 
     def caveats(self, tiling: GemmTunnerTiling, problem: Problem, target: Target) -> list[str]:
-        found = []
-        if tiling != self.default(problem, target).tiling:
-            found.append(f"less certain: devices have timed only the default tilings of {OP}")
-            if not is_classic(problem, target.chip):
-                found.append(f"a device would not run this tiling: {_READS_NO_BANK}")
-        if problem.layout != "NN":
-            found.append(f"less certain: no device timings cover {OP} with a transposed operand")
-        return found
+        return domain.caveats(OP, tiling, problem, target)
+
+    def beyond_domain(self, tiling: GemmTunnerTiling, problem: Problem, target: Target) -> str | None:
+        return domain.beyond(tiling, problem, target)
 
     def no_tuning(self, problem: Problem, target: Target) -> str | None:
         if not is_classic(problem, target.chip):
@@ -125,7 +132,7 @@ class QuantBatchMatmulV3(OpType[GemmTunnerTiling]):
                 if on_a_closed_list(problem, target.chip)
                 else ""
             )
-            return f"no record can help: {_READS_NO_BANK}{unless}"
+            return f"no record can help: {domain.READS_NO_BANK}{unless}"
         if problem.trans_a:
             return "the rules for a record are not known where A is transposed"
         return None
@@ -157,11 +164,12 @@ class QuantBatchMatmulV3(OpType[GemmTunnerTiling]):
     def slow_tilings(
         self, tiling: GemmTunnerTiling, problem: Problem, target: Target
     ) -> list[GemmTunnerTiling]:
-        """Fewer cores, with the tile that the host would not replace; and last the smallest tile."""
+        """Fewer cores, with the tile that the host would not replace; and last any smallest tile."""
         kept = overridden(tiling, problem, target.chip)
         grids = (kept.m_dim, max(1, kept.n_dim // 4)), (1, 1)
         choices = [_tile_of(kept) | {"m_dim": m, "n_dim": n} for m, n in grids]
-        choices.append({"m_l0": 1, "n_l0": 2, "k_l0": 1, "m_dim": 1, "n_dim": 1})
+        if forced_tile(problem, target.chip) is None:
+            choices.append({"m_l0": 1, "n_l0": 2, "k_l0": 1, "m_dim": 1, "n_dim": 1})
         slower = (self.complete(given, problem, target) for given in choices)
         return list(dict.fromkeys(tidied(record, problem) for record in slower))
 

@@ -15,9 +15,9 @@ TARGET = Target(get_chip("910B2"))
 TUNE = ("--op", "auto", "--chip", "910B2", "--workers", 1, "--budget", 60, "--out", "out", "--json")
 #: A dynamic and a static layer under one key, a third that reads no bank, and a prefill.
 WORKLOAD = """m,n,k,dtype,format_b,out_dtype,per_token
-16,4096,4096,int8,NZ,bf16,1
-16,4096,4096,int8,NZ,bf16,0
-16,4096,4096,int8,NZ,fp16,0
+16,2048,7168,int8,NZ,bf16,1
+16,2048,7168,int8,NZ,bf16,0
+16,2048,7168,int8,NZ,fp16,0
 4096,4096,4096,int8,NZ,bf16,1
 """
 
@@ -80,7 +80,7 @@ def test_one_record_serves_the_kernels_that_read_it(tilewright, tmp_path):
 
 
 def test_no_bank_is_written_unless_experiments_are_asked_for(tilewright, tmp_path):
-    done = tilewright("tune", "16x4096x4096 int8 NN NZ out=bf16", *TUNE)
+    done = tilewright("tune", "16x2048x7168 int8 NN NZ out=bf16", *TUNE)
     assert [(r["verdict"], r["experimental"]) for r in json.loads(done.stdout)["results"]] == [
         ("faster", True)
     ]
@@ -100,9 +100,9 @@ def test_slow_controls_are_legal_and_ever_slower(m, n, k):
     problem = Problem(m=m, n=n, k=k, dtype="int8", format_b="NZ", out_dtype="bf16")
     evaluator = Evaluator(OP, problem, TARGET)
     controls = OP.slow_tilings(evaluator.default, problem, TARGET)
-    assert len(controls) >= 2
     assert {OP.export_refusal(control, problem, TARGET) for control in controls} == {None}
     times = [1.5 * evaluator.time_us(), *map(evaluator.time_us, controls)]
+    assert len(controls) >= 2
     assert times == sorted(set(times))
 
 

@@ -43,4 +43,11 @@ def launch(host: HostTiling, problem: Problem, cann: CannRelease) -> Launch:
     values |= {"m": m, "n": n, "k": k, "dbL0A": 2, "dbL0B": 2, "l2IterateOrder": host.calOrder or 1}
     steps = ceil_div(m, host.baseM) * ceil_div(n, host.baseN) * ceil_div(k, host.baseK)
     activations = ("A", "token") if build.mode.per_token else ("A",)
-    return Launch(program, host.usedCoreNum, values, least_mmads=steps, activations=activations)
+    return Launch(
+        program,
+        host.usedCoreNum,
+        values,
+        least_mmads=steps,
+        activations=activations,
+        launch_constant="quant_launch_us",
+    )
