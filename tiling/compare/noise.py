@@ -19,6 +19,8 @@ _CONFIDENCE = 0.99
 _FROM_MAD, _OF_MEDIAN = 1.4826, 1.2533
 #: With fewer values, their median deviation is too often near zero.
 _ENOUGH_FOR_MAD = 5
+#: With fewer pairs of launches, they agree by chance too often.
+_ENOUGH_PAIRS = 4
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,20 @@ def shift_of_call(before: Sequence[float], after: Sequence[float]) -> Shift:
     error = math.hypot(*(spread / math.sqrt(len(side)) for spread, side in zip(spreads, sides, strict=True)))
     # Launches of one run are not independent, so a long profile must not shrink the noise to nothing.
     least = max(RUN_TO_RUN * before_us, sum(spreads) / 4)
-    return Shift(before_us, after_us, max(_quantile(freedom) * _OF_MEDIAN * error, least))
+    noise_us = min(_quantile(freedom) * _OF_MEDIAN * error, _paired_noise(*sides) * before_us)
+    return Shift(before_us, after_us, max(noise_us, least))
+
+
+def _paired_noise(before: NDArray[np.float64], after: NDArray[np.float64]) -> float:
+    """As a share of the time. One shape can take longer at one place in a step than at another.
+
+    That scatter is no noise: it cancels between the launches at the same place in two equally long profiles.
+    A median may rest on only two of them, so their number does not shrink this bound.
+    """
+    if len(before) != len(after) or len(before) < _ENOUGH_PAIRS:
+        return math.inf
+    spread = float(np.log(after / before).std(ddof=1))
+    return _quantile(len(before) - 1) * spread / math.sqrt(2)
 
 
 def shift_of_op(before: Sequence[float], after: Sequence[float]) -> Shift:

@@ -27,7 +27,7 @@ def answer(report: CompareReport) -> list[str]:
 
 def span(report: CompareReport) -> str:
     """What the totals are of."""
-    return "in all" if report.steps_basis == "counts" else "per step"
+    return "per profile" if report.steps_basis == "counts" else "per step"
 
 
 def what_changed(row: CallChange) -> str:
@@ -88,7 +88,10 @@ def _causes(report: CompareReport) -> Iterator[str]:
         listed += 1
     if against:
         yield _cause(against[0])
-    if rest := [*along[listed:], *against[1:]]:
+    rest = [*along[listed:], *against[1:]]
+    if len(rest) == 1:
+        yield _cause(rest[0])
+    elif rest:
         net = sum(row.change_us for row in rest)
         yield f"{plural(len(rest), 'more call')} changed, by {net:+,.1f} us together (measured)."
     if not moved:
@@ -141,7 +144,9 @@ def _records(report: CompareReport) -> Iterator[str]:
     labels = Counter(record_words(effect).label for effect in records)
     tally = "; ".join(f"{label}: {count:,}" for label, count in labels.items())
     covered = plural(len(records), "call")
-    yield f"The bank took effect on {took:,} of the {covered} that it has a record for ({tally})."
+    unknown = sum(effect.took_effect == "unknown" for effect in records)
+    doubt = f" For {unknown:,}, the profiles cannot tell." if unknown else ""
+    yield f"The bank took effect on {took:,} of the {covered} that it has a record for ({tally}).{doubt}"
     if not took and any(e.took_effect == "no" and e.blocks_after != e.blocks_expected for e in records):
         yield "Check that TUNE_BANK_PATH named the bank's folder when AFTER was recorded."
     if any(effect.experimental and effect.outcome == "gain" and not effect.confirmed for effect in records):

@@ -159,3 +159,26 @@ def test_one_slowed_call_of_a_real_profile_is_found(reference_data, tmp_path):
         writer.writerows(rows)
     moved = [call for call in compared(path, tmp_path / "after.csv").calls if call.moved]
     assert [(call.problem.n, call.verdict) for call in moved] == [(6144, "slower")]
+
+
+def test_a_shape_whose_time_depends_on_its_place_in_the_step_still_shows_a_change():
+    draws = np.random.default_rng(0)
+
+    def launches(scale):
+        return np.tile([4.3, 7.0], 4) * draws.normal(scale, 0.015, 8)
+
+    assert sum(shift_of_call(launches(1), launches(1.3)).direction == "slower" for _ in range(100)) >= 95
+    assert sum(shift_of_call(launches(1), launches(1)).direction != "same" for _ in range(200)) <= 4
+
+
+def test_a_real_decode_step_that_got_slower_throughout(reference_data, tmp_path):
+    path = reference_data / "inference-profiles/kernel_details_moe_decode_w8a8_910_93.csv"
+    rows, draws = list(csv.DictReader(path.read_text().splitlines())), np.random.default_rng(0)
+    with (tmp_path / "after.csv").open("w") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        for row in rows:
+            writer.writerow(row | {"Duration(us)": float(row["Duration(us)"]) * draws.normal(1.15, 0.02)})
+    report = compared(path, tmp_path / "after.csv")
+    assert report.verdict == "slower"
+    assert not [note for note in report.notes if note.startswith("Warning")]

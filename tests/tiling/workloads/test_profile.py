@@ -187,3 +187,8 @@ def test_the_device_is_told_from_counters_as_spreadsheets_save_them(cycles, mark
 @pytest.mark.parametrize("written", ["1234.5", '"1,234.5"', '"1.234,5"', '"1\u00a0234,5"', '"1234,5"'])
 def test_a_duration_is_read_as_spreadsheets_save_it(read, profile, written):
     assert read(profile(("MatMulV3", written, *FORWARD[2:]))).shapes[0].measured_us == 1234.5
+
+
+def test_counters_that_give_no_whole_number_of_cores_only_bound_them():
+    counters = {"aicoretimeus": "15", "durationus": "20", "cubeutilization": "80", "blockdim": "20"}
+    assert chip_from_counters(counters | {"aictotalcycles": "540000"}) == ProfiledChip(1800, 20, False)

@@ -15,6 +15,8 @@ from tiling.workloads.limits import MAX_CONFIG_BYTES
 DIGEST_FOLDER = "ASCEND_PROFILER_OUTPUT"
 
 _CLOCK_TOLERANCE = 0.02
+#: Sound counters give a whole number of cores, but for the rounding of their cells.
+_CORES_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -62,11 +64,12 @@ def chip_from_counters(cells: Mapping[str, str]) -> ProfiledChip | None:
         clock_mhz = round(cycles / blocks / number("aicoretimeus"), -1)
         if not clock_mhz > 0:
             return None
-        if not (utilisation := number("cubeutilization")) > 0:
-            return ProfiledChip(clock_mhz, blocks, cores_known=False)
-        cores = round(cycles / (clock_mhz * number("durationus", "taskdurationus") * utilisation / 100))
+        busy_us = number("durationus", "taskdurationus") * number("cubeutilization") / 100
+        cores = round(exact := cycles / (clock_mhz * busy_us) if busy_us > 0 else 0)
     except (InputError, ValueError, ArithmeticError):
         return None
+    if not cores or abs(exact - cores) > _CORES_TOLERANCE:
+        return ProfiledChip(clock_mhz, blocks, cores_known=False)
     # With more blocks than cores the mean time is of several blocks, and the clock does not follow.
     return ProfiledChip(clock_mhz, cores) if blocks <= cores else None
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from operator import itemgetter
 from pathlib import PurePath
+from statistics import mode
 
 from tiling.errors import InputError
 from tiling.workloads.cells import profiled_number
@@ -84,10 +85,18 @@ def read_profile(table: Table, *, all_kernels: bool = False) -> Profile:
     if profile.is_empty and not records_shapes(table.columns):
         raise InputError(f"{table.name} is a profile with no shapes: {PROFILE_AGAIN}")
     profile.steps = sum(profiled_number(step) >= 0 for step in steps) or None
-    if chips := Counter(filter(None, votes)):
-        chip = max(chips, key=lambda each: (each.cores_known, chips[each]))
-        profile.devices = [chip] if chip.cores_known else profile.chips_at(chip.clock_mhz)
+    profile.devices = _elected(list(filter(None, votes)), profile)
     return profile
+
+
+def _elected(votes: list[ProfiledChip], profile: Profile) -> list[ProfiledChip]:
+    """The chip that most rows agree on. Failing that, the commonest clock, with a bound on the cores."""
+    if not votes:
+        return []
+    chip, count = Counter(votes).most_common(1)[0]
+    if chip.cores_known and 2 * count > len(votes):
+        return [chip]
+    return profile.chips_at(mode(vote.clock_mhz for vote in votes))
 
 
 def _type_of_file(table: Table) -> str | None:
