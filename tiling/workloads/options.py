@@ -89,10 +89,10 @@ class WorkloadOptions:
         if not given["dtype"]:
             notes.append(f"no column or option gives the type, so {DEFAULT_DTYPE} was assumed: see --dtype")
         if not (self.trans_a or self.trans_b or {"trans_a", "trans_b"} & own.keys()):
-            # Only a 16-bit or fp32 layer keeps PyTorch's layout: experts and int8 weights are stored K by N.
-            is_linear = given["dtype"] != "int8" and not given.keys() & {"groups", "group_sizes", "batch"}
-            hint = ": a PyTorch Linear is NT (--trans-b)" if is_linear else ""
-            notes.append(f"no column or option gives the layout, so NN was assumed{hint}")
+            notes.append(
+                "no column or option gives the layout, so NN was assumed: "
+                "an unquantised PyTorch Linear is NT (--trans-b)"
+            )
         if given["dtype"] == "int8" and given.get("out_dtype") != "int32":
             unsaid = {"per_token": "a scale for each token", "out_dtype": "an fp16 output"}
             if assumed := [text for name, text in unsaid.items() if name not in given]:

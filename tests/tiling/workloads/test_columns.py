@@ -136,3 +136,8 @@ def test_layers_that_share_a_shape_and_its_tiling_in_a_report_are_all_tuned_agai
     rows = [row.format(name, count) for name, count in (("q", 2), ("o", 3), ("", 5), ("", 7))]
     workload = read("\n".join(["m,n,k,name,count,verdict,default_us,best_us,tiling", *rows]))
     assert [place[0].count for place in plan(workload, Settings()).places] == [2, 3, 5, 7]
+
+
+def test_one_note_on_the_layout_serves_a_mixed_list(read):
+    notes = read("4096x24x16384\n256x7168x2048 int8 NZ", op="auto").notes
+    assert sum("NN was assumed" in note for note in notes) == 1
