@@ -15,7 +15,7 @@ from tiling.wording import plural
 
 if TYPE_CHECKING:
     from tiling.measure.runs import DeviceRun
-    from tiling.measure.summary import MeasuredTotal
+    from tiling.measure.summary import MeasuredChange, MeasuredTotal
     from tiling.search.facts import Observation
 
 measure = typer.Typer(
@@ -120,7 +120,8 @@ def import_(
     from tiling.measure.summary import total_of
     from tiling.measure.tuned import read_results
 
-    runs, skipped = read_runs(files, target.resolve())
+    notes: list[str] = []
+    runs, skipped = read_runs(files, target.resolve(), notes)
     timed, probes = [run for run in runs if not run.key_form], probes_of(runs)
     report = read_results(out) if out else None
     chips = list(dict.fromkeys(run.shape.target.chip for run in runs))
@@ -143,6 +144,7 @@ def import_(
             "added": added,
             "results": [result.model_dump(mode="json") for result in report.results] if report else [],
             "skipped": [item.model_dump() for item in skipped],
+            "notes": notes,
             "probes": [probe.model_dump(mode="json", exclude_defaults=True) for probe in probes],
             "total": total and total.model_dump(),
         }
@@ -153,15 +155,16 @@ def import_(
     console = plain_console()
     if timed:
         print_table(console, _rows(timed), words={"shape", "op", "chip", "cache", "timer", "not exported"})
-    print_remarks(console, skipped, list(map(_probe_answer, probes)))
+    if total and total.changes:
+        console.print("\nLayouts and paddings, with the default tiling. The times are of one call.")
+        print_table(
+            console, list(map(_change_row, total.changes)), words={"shape", "becomes", "in the total"}
+        )
+    print_remarks(console, skipped, [*notes, *map(_probe_answer, probes)])
     print(f"\nStored {added:,} new of {plural(len(timed), 'measurement')}.\n{summary.strip()}")
     for result in report.results if report else ():
-        if (
-            result.delivery == "call_argument"
-            and result.verdict == "faster"
-            and result.best
-            and result.best.paste
-        ):
+        is_a_gain = result.verdict == "faster" and not result.withheld
+        if is_a_gain and result.delivery == "call_argument" and result.best:
             print(f"\nFor {result.problem}, {result.reason}:\n{result.best.paste}")
     if total:
         print("", *_total_lines(total), sep="\n")
@@ -179,6 +182,18 @@ def _probe_answer(probe: "Observation") -> str:
     return (
         f"{where} use the key form {forms}; exports now leave out the others, and later kits skip this probe"
     )
+
+
+def _change_row(change: "MeasuredChange") -> dict[str, str]:
+    return {
+        "shape": str(change.problem),
+        "becomes": str(change.problem_after),
+        "count": f"{change.calls:,}",
+        "before us, measured": f"{change.before_us:,.1f}",
+        "after us, measured": f"{change.after_us:,.1f}",
+        "gain": f"{change.before_us / change.after_us:.2f}x",
+        "in the total": "yes" if change.counted else "no",
+    }
 
 
 def _total_lines(total: "MeasuredTotal") -> list[str]:

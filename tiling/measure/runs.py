@@ -18,9 +18,9 @@ from tiling.registry.fields import to_json
 from tiling.search.facts import Observation
 from tiling.search.results import Outcome
 from tiling.workloads import WorkloadOptions
-from tiling.workloads.cells import parse_time, printable
+from tiling.workloads.cells import parse_time, printable, release_note
 from tiling.workloads.kinds import identify
-from tiling.workloads.measurements import times_the_default
+from tiling.workloads.measurements import TIMING_COLUMNS, times_the_default
 from tiling.workloads.reader import open_file, refuse_as_empty
 from tiling.workloads.shape_list import Row, bad_row, is_shape_list, read_rows
 from tiling.workloads.table import Table
@@ -60,8 +60,14 @@ class DeviceRun:
         return self.shape.problem
 
 
-def read_runs(paths: Sequence[Path], options: WorkloadOptions) -> tuple[list[DeviceRun], list[Skipped]]:
-    """From measurement files, or kits' folders. A bad row is skipped; no good row at all is an error."""
+def read_runs(
+    paths: Sequence[Path], options: WorkloadOptions, notes: list[str] | None = None
+) -> tuple[list[DeviceRun], list[Skipped]]:
+    """From measurement files, or kits' folders. A bad row is skipped; no good row at all is an error.
+
+    What was ignored or assumed is added to `notes`.
+    """
+    found = release_note(options.cann_as_given)
     entries: list[DeviceRun | Skipped] = []
     for given in paths:
         path = given / "measurements.csv" if given.is_dir() else given
@@ -69,7 +75,9 @@ def read_runs(paths: Sequence[Path], options: WorkloadOptions) -> tuple[list[Dev
             _, table = identify(stream, printable(str(path)))
             if not (isinstance(table, Table) and is_shape_list(table.columns)):
                 raise _not_measurements(str(path))
-            entries += (_run(row, table) for row in read_rows(table, options))
+            entries += (_run(row, table) for row in read_rows(table, options, found, TIMING_COLUMNS))
+    if notes is not None:
+        notes += dict.fromkeys(found)
     runs = [entry for entry in entries if isinstance(entry, DeviceRun)]
     skipped = [entry for entry in entries if isinstance(entry, Skipped)]
     if not runs:

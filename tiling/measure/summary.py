@@ -1,16 +1,15 @@
 """What a device made of a kit's recommendations, beside what was predicted, and in all."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
 from tiling.deliver.choosing import Choice
 from tiling.deliver.gate import Gate
-from tiling.measure.purpose import Purpose, Replaced
+from tiling.measure.purpose import ChangeKind, Purpose, Replaced
 from tiling.measure.runs import DeviceRun
 from tiling.measure.trials import Known
 from tiling.problem import Problem
@@ -38,18 +37,35 @@ class MeasuredSaving(BaseModel):
             self.predicted_us = (self.predicted_us or 0) + predicted_us
 
 
+class MeasuredChange(BaseModel):
+    """One call before and after a padding or another weight layout, both with the default tiling."""
+
+    kind: ChangeKind
+    problem: Problem
+    problem_after: Problem
+    calls: int
+    before_us: float
+    after_us: float
+    #: Simulated, on all the calls.
+    predicted_saved_us: float
+    #: Whether the total takes it.
+    counted: bool
+
+
 class MeasuredTotal(BaseModel):
     """Of the calls that were timed, each as often as the workload makes it."""
 
     before_us: float
     after_us: float
     savings: list[MeasuredSaving]
+    changes: list[MeasuredChange] = []
 
 
 @dataclass(eq=False)
 class _Timed:
     """One problem on one chip and release, under whichever ops it was tried."""
 
+    problem: Problem
     default_us: float
     calls: int = 0
     predicted_us: float | None = None
@@ -65,6 +81,16 @@ class _Move(NamedTuple):
     before: _Timed
     after: _Timed
 
+    @property
+    def saved_us(self) -> float:
+        return self.change.calls * (self.before.default_us - self.after.default_us)
+
+    @property
+    def decision(self) -> Hashable:
+        """One switch converts all the weights, but each weight is padded on its own."""
+        old, new = self.before.problem, self.after.problem
+        return (old.n, old.k, new.n, new.k) if self.change.kind == "padding" else self.change.kind
+
 
 def total_of(runs: Sequence[DeviceRun], stored: Known, gate: Gate) -> MeasuredTotal | None:
     """`stored` includes these runs. A tiling counts only if the gate now lets it out."""
@@ -77,24 +103,52 @@ def total_of(runs: Sequence[DeviceRun], stored: Known, gate: Gate) -> MeasuredTo
         if (chip, cann, change.problem) in timed
     ]
     today = _calls_today(list(timed.values()), moves)
-    # A kind of change is taken whole or not at all, and it may cost a record that gained more.
-    kinds = sorted({move.change.kind for move in moves})
-    choices = [chosen for size in range(len(kinds) + 1) for chosen in combinations(kinds, size)]
-    taken = min(choices, key=lambda chosen: _time_us(_calls_after(today, moves, chosen)))
-    then = _calls_after(today, moves, taken)
+    taken = _worth_taking(today, moves)
+    then = _calls_after(today, taken)
     savings: dict[SavingKind, MeasuredSaving] = {}
-    for change, before, after in moves:
-        saving = savings.setdefault(
-            change.kind, MeasuredSaving(kind=change.kind, counted=change.kind in taken)
-        )
-        saving.add(change.calls * (before.default_us - after.default_us), change.saved_us)
+    kinds = {move.change.kind for move in taken}
+    for move in moves:
+        kind = move.change.kind
+        if move in taken or kind not in kinds:
+            saving = savings.setdefault(kind, MeasuredSaving(kind=kind, counted=kind in kinds))
+            saving.add(move.saved_us, move.change.saved_us)
     for one, calls in then.items():
         if one.kind:
             saving = savings.setdefault(one.kind, MeasuredSaving(kind=one.kind))
             saving.add(calls * (one.default_us - (one.tuned_us or one.default_us)), one.predicted_us)
     before_us = sum(one.default_us * calls for one, calls in today.items())
     ranked = sorted(savings.values(), key=lambda saving: -saving.saved_us)
-    return MeasuredTotal(before_us=before_us, after_us=_time_us(then), savings=ranked) if before_us else None
+    if not before_us:
+        return None
+    changes = [_reported(move, move in taken) for move in sorted(moves, key=lambda move: -move.saved_us)]
+    return MeasuredTotal(before_us=before_us, after_us=_time_us(then), savings=ranked, changes=changes)
+
+
+def _worth_taking(today: dict[_Timed, int], moves: list[_Move]) -> list[_Move]:
+    """The changes that give the best total. One may cost a record that gained more, or enable another."""
+
+    def without(dropped: set[Hashable]) -> list[_Move]:
+        return [move for move in moves if move.decision not in dropped]
+
+    def time_us(dropped: set[Hashable]) -> float:
+        return _time_us(_calls_after(today, without(dropped)))
+
+    paddings = list(dict.fromkeys(move.decision for move in moves if move.change.kind == "padding"))
+    choices: list[set[Hashable]] = [{"weight_layout"}, set()]
+    for dropped in choices:
+        for padding in paddings:
+            if time_us(dropped | {padding}) <= time_us(dropped):
+                dropped.add(padding)
+    return without(min(choices, key=time_us))
+
+
+def _reported(move: _Move, counted: bool) -> MeasuredChange:
+    change, before, after = move
+    return MeasuredChange(
+        kind=change.kind, problem=before.problem, problem_after=after.problem, calls=change.calls,
+        before_us=before.default_us, after_us=after.default_us, predicted_saved_us=change.saved_us,
+        counted=counted,
+    )  # fmt: skip
 
 
 def _time_us(calls: dict[_Timed, int]) -> float:
@@ -111,9 +165,9 @@ def _calls_today(timed: list[_Timed], moves: list[_Move]) -> dict[_Timed, int]:
     return {one: max(0, max([one.calls, *leaving[one].values()]) - arriving[one]) for one in timed}
 
 
-def _calls_after(today: dict[_Timed, int], moves: list[_Move], kinds: Sequence[str]) -> dict[_Timed, int]:
+def _calls_after(today: dict[_Timed, int], moves: list[_Move]) -> dict[_Timed, int]:
     """A change that builds on one that is left out finds no calls to move."""
-    calls, waiting = dict(today), [move for move in moves if move.change.kind in kinds]
+    calls, waiting = dict(today), moves
     while True:
         left = []
         for move in waiting:
@@ -141,7 +195,7 @@ def _by_problem(
         default = max(defaults, key=lambda run: run.shape.target.cache == purpose.cache, default=None)
         if default is None or default.time_us is None:
             continue
-        one = timed.setdefault((chip, cann, problem), _Timed(default.time_us))
+        one = timed.setdefault((chip, cann, problem), _Timed(problem, default.time_us))
         one.calls, one.replaces[op] = max(one.calls, purpose.calls), purpose.replaces
         tried = [run for run in group if not run.is_default and run.shape.target == default.shape.target]
         if not tried:

@@ -73,8 +73,11 @@ def trials_of_results(
 ) -> Iterator[Trial | Skipped]:
     """`recommended` keeps only the best tiling of each gain."""
     keys: dict[tuple[Subject, str], list[TuneResult]] = defaultdict(list)
+    # Where a profile hides the layout, a plan claims a gain only if every layout has one.
+    doubtful = {r.alternatives for r in results if r.ran_as and r.verdict != "faster"} - {None}
     for result in results:
-        if recommended and (result.verdict != "faster" or result.clearance == "barred"):
+        unclaimed = result.withheld and result.alternatives in doubtful
+        if recommended and (result.verdict != "faster" or result.clearance == "barred" or unclaimed):
             continue
         if reason := _not_worth_a_trial(result, recommended):
             yield Skipped(what=str(result.problem), reason=reason)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from simulator.timing import CacheState
 from tiling.errors import InputError
-from tiling.workloads.cells import parse_flag, parse_size, parse_time, printable, release_note
+from tiling.workloads.cells import parse_flag, parse_size, parse_time, printable, quoted, release_note
 from tiling.workloads.columns import MEASUREMENT_COLUMNS
 from tiling.workloads.kinds import identify
 from tiling.workloads.options import WorkloadOptions
@@ -17,7 +17,7 @@ from tiling.workloads.table import Table
 from tiling.workloads.workload import Shape, Skipped
 
 #: With those that a kit adds for `measure import`.
-_COLUMNS = MEASUREMENT_COLUMNS | {"outcome", "timer", "keyform", "purpose"}
+TIMING_COLUMNS = MEASUREMENT_COLUMNS | {"outcome", "timer", "keyform", "purpose"}
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def read_measurements(
             if not table and kind != "database":
                 raise InputError(f"{path} has no times: give a CSV with m, n, k and time_us, or a profile")
             if table and kind == "shape list":
-                entries += (_from_row(row, table) for row in read_rows(table, options, notes, _COLUMNS))
+                entries += (_from_row(row, table) for row in read_rows(table, options, notes, TIMING_COLUMNS))
             else:
                 profiled = workload_of(profile_in(stream, table, name, path), options)
                 entries += [*_from_profile(profiled.shapes, name), *profiled.skipped]
@@ -99,6 +99,8 @@ def _from_row(row: Row, table: Table) -> Measurement | Skipped:
         return shape
     if cells.get("keyform"):
         return Skipped(what=row.where, reason="it is a kit's probe of the bank key, which has no time")
+    if (outcome := cells.get("outcome") or "ok").lower() != "ok":
+        return Skipped(what=row.where, reason=f"its outcome is {quoted(outcome)}, so it has no usable time")
     if "timeus" not in cells and "timeus" not in table.columns:
         raise InputError(
             f"{table.name} has no column time_us, so it is a shape list and not a measurement file"

@@ -267,3 +267,34 @@ def test_a_call_argument_that_changes_nothing_does_not_bar_one_that_gains(tmp_pa
     run(kit_of(tmp_path, grouped), {320: PLAIN | {"rank2": 3990}})
     printed = tilewright("measure", "import", "kit", "--out", "plan").stdout
     assert "tuning_config=[160]" in printed and "25.0% saved" in printed
+
+
+def test_each_padding_is_taken_or_left_on_its_own(tmp_path, tilewright):
+    good, bad = Problem(m=32, n=256, k=500), Problem(m=32, n=250, k=256)
+    changes = [change("padding", good, good.changed(k=512)), change("padding", bad, bad.changed(n=256))]
+    times = {"32x256x500": 1000, "32x256x512": 800, "32x250x256": 1000, "32x256x256": 1500}
+    run(kit_of(tmp_path, changes=changes), {name: {"default": us} for name, us in times.items()})
+    printed = " ".join(tilewright("measure", "import", "kit").stdout.split())
+    assert "32x256x500 fp16 NN 32x256x512 fp16 NN 1 1,000.0 800.0 1.25x yes" in printed
+    assert "32x250x256 fp16 NN 32x256x256 fp16 NN 1 1,000.0 1,500.0 0.67x no" in printed
+    assert "from 2,000.0 to 1,800.0 us" in printed
+
+
+def test_a_plans_kit_leaves_out_a_gain_that_only_one_possible_layout_has():
+    profiled = {"ran_as": "MatMulV2", "alternatives": 0, "withheld": "experimental"}
+    for verdict, layouts in [("keep_default", {"NN"}), ("faster", {"NN", "NT", "TT"})]:
+        twin = decode_result(DECODE.changed(trans_a=True), **profiled, verdict=verdict)
+        kit = plan_kit([square(256), decode_result(**profiled), twin], CHIP, recommended=True)
+        assert {case.problem.layout for case in kit.cases} == layouts
+
+
+def test_the_import_names_what_it_ignored_and_assumed(tmp_path, tilewright):
+    (tmp_path / "times.csv").write_text("m,n,k,time_us,rig\n256,256,512,9,A\n")
+    printed = tilewright("measure", "import", "times.csv", "--chip", "910B3").stdout
+    assert "ignored the column 'rig'" in printed and "fp16 was assumed" in printed
+
+
+def test_a_run_that_went_wrong_is_no_time_to_fit(tmp_path):
+    (path := tmp_path / "times.csv").write_text("m,n,k,time_us,outcome\n64,64,64,9,ok\n64,64,32,1,wrong\n")
+    read = read_measurements([path], WorkloadOptions(chip=TARGET.chip))
+    assert [row.time_us for row in read.rows] == [9] and "'wrong'" in read.skipped[0].reason
