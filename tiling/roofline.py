@@ -8,8 +8,9 @@ from tiling.problem import Problem, Target
 
 Limit = Literal["compute", "memory"]
 
-#: No kernel fills and drains its pipes for free.
-_CLOSE = 1.2
+#: How far above its least time a call may be and still be at that limit. No kernel fills and drains its pipes
+#: for free: the vendor's large matmuls take 15% more than their arithmetic. Streaming a weight costs less.
+_CLOSE: dict[Limit, float] = {"compute": 1.2, "memory": 1.1}
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Roofline:
     #: The time to read the operands at the rates that loads really sustain.
     streaming_us: float
     launch_us: float
+    #: The same in the layout that streams fastest. No tiling, padding or layout reads them in less.
+    least_read_us: float
 
     @property
     def time_us(self) -> float:
@@ -31,11 +34,25 @@ class Roofline:
         return "compute" if self.compute_us >= self.memory_us else "memory"
 
     def limit_reached_by(self, time_us: float) -> Limit | None:
-        """The limit that a time is close to, once the launch is paid. A tiny problem is at neither."""
-        least_us = max(self.compute_us, self.streaming_us)
-        if least_us < self.launch_us or time_us > self.launch_us + _CLOSE * least_us:
-            return None
-        return "compute" if self.compute_us >= self.streaming_us else "memory"
+        """What "at the memory limit" and "at the compute limit" mean, wherever they are said.
+
+        Once the launch is paid, the time is close to the least that any tiling, padding or weight layout
+        could take. So none of them can gain much. A tiny problem is at neither limit.
+        """
+        least: dict[Limit, float] = {"compute": self.compute_us, "memory": self.least_read_us}
+        limit = max(least, key=least.__getitem__)
+        is_close = time_us <= self.launch_us + _CLOSE[limit] * least[limit]
+        return limit if is_close and least[limit] >= self.launch_us else None
+
+    def limit_text(self, time_us: float) -> str | None:
+        """The limit that a time is at, with the figure that shows it."""
+        limit = self.limit_reached_by(time_us)
+        if limit == "compute":
+            return f"at the compute limit: the cubes need {min(1, self.compute_us / time_us):.0%} of the time"
+        if limit == "memory":
+            share = min(1, self.least_read_us / time_us)
+            return f"at the memory limit: reading each operand once takes {share:.0%} of the time"
+        return None
 
 
 def roofline(problem: Problem, target: Target) -> Roofline:
@@ -53,6 +70,7 @@ def roofline(problem: Problem, target: Target) -> Roofline:
         compute_us=2e6 * padded / chip.peak_flops(problem.dtype),
         memory_us=max(memory_us, operands / chip.l2_gb_per_s / 1e3),
         streaming_us=max(from_memory / streaming_rate / 1e3, l2_read_us(operands, target)),
+        least_read_us=max(from_memory / rates.memory / 1e3, l2_read_us(operands, target)),
         launch_us=chip.constant("launch_us") + chip.constant("launch_per_core_us") * chip.cube_cores,
     )
 

@@ -1,10 +1,13 @@
 """The text of `tilewright advise`."""
 
+from collections import Counter
+
 from rich.console import Console
 from rich.filesize import decimal
 
 from app.cli.tables import plain_console, print_remarks, print_row_notes, print_table, print_warnings
 from tiling.advice import Advice, AdviceReport, Alternative, Degree, Sweep
+from tiling.wording import plural
 
 _MOST_ROWS = 200
 _MOST_CLIFFS = 6
@@ -15,8 +18,9 @@ def print_advice(report: AdviceReport) -> None:
     print_warnings(console, report.notes)
     gains = [(one, other) for one in report.results for other in one.alternatives if other.worthwhile]
     gains.sort(key=lambda gain: -gain[1].saved_us)
-    settled = [one for one in report.results if not one.best]
-    if report.results:
+    elsewhere = [one for one in report.results if one.runs_as]
+    settled = [one for one in report.results if not one.best and not one.runs_as]
+    if gains or settled:
         console.print("All times are simulated, with the default tiling.")
     if gains:
         _print_gains(console, gains[:_MOST_ROWS], report.mixes_targets)
@@ -25,6 +29,8 @@ def print_advice(report: AdviceReport) -> None:
         _print_settled(console, settled[:_MOST_ROWS], first_number, report.mixes_targets)
     if max(len(gains), len(settled)) > _MOST_ROWS:
         console.print(f"Each table stops at {_MOST_ROWS} rows; --json has them all.")
+    if elsewhere:
+        _print_elsewhere(console, elsewhere)
     if report.degrees:
         _print_degrees(console, report.degrees)
     if report.sweep:
@@ -66,6 +72,13 @@ def _print_settled(console: Console, settled: list[Advice], first_number: int, n
     print_row_notes(console, (one.notes for one in settled), first_number)
 
 
+def _print_elsewhere(console: Console, results: list[Advice]) -> None:
+    calls = Counter(f"{one.runs_as}, not {one.op}" for one in results)
+    console.print()
+    for ops, shapes in calls.items():
+        console.print(f"No saving is claimed for {plural(shapes, 'shape')} that CANN gives to {ops}.")
+
+
 def _shape_cells(number: int, one: Advice, name_target: bool) -> dict[str, str]:
     return {
         "#": str(number),
@@ -79,7 +92,7 @@ def _shape_cells(number: int, one: Advice, name_target: bool) -> dict[str, str]:
 
 def _print_degrees(console: Console, degrees: list[Degree]) -> None:
     console.print(
-        "\nTensor-parallel degrees, per step on one rank. Communication and experts are not counted.\n"
+        "\nTensor-parallel degrees, per step on one rank. Communication and skipped layers are not counted.\n"
     )
     several = len({degree.model for degree in degrees}) > 1
     rows = [

@@ -1,89 +1,137 @@
-"""One sentence on why an alternative is faster, from what differs between the two simulations."""
+"""One sentence on why an alternative is faster: what accounts for most of the time that it saves."""
 
-from statistics import fmean
+from dataclasses import dataclass, replace
 
-from tiling.advice.changes import ROW_BYTES
-from tiling.advice.timer import Run
+from tiling.advice.changes import LINE_BYTES, ROW_BYTES, row_bytes
+from tiling.advice.timer import Run, Timer
+from tiling.simulate.explain import Explanation
+from tiling.wording import byte_size
+from tiling.workloads.workload import Shape
 
-#: A figure must fall to this share of its former value to count as the cause.
-_CLEARLY_LESS = 0.93
-
-
-def cause(before: Run, after: Run) -> str:
-    if after.time_us >= before.time_us:
-        return "It is no faster."
-    for explain in (_conversion, _kernel, _cores, _traffic, _pipes):
-        if sentence := explain(before, after):
-            return sentence
-    return "The default tiling of that problem overlaps its loads and arithmetic better."
+#: The constants of a chip on which rows a large power of two apart get in nobody's way.
+_NO_CONFLICTS = {"conflict_free_pitch": 2.0**62, "l2_set_span": 2.0**62}
+#: And of one whose memory streams rows at any pitch as fast as at a power of two.
+_NO_UNEVENNESS = {"uneven_pitch_penalty": 0.0}
 
 
-def _conversion(before: Run, after: Run) -> str | None:
-    """An operand that is rewritten before use shows as bytes written beyond the output."""
-    spared = _workspace_bytes(before) - _workspace_bytes(after)
-    ragged, still_ragged = _ragged_rows(before), _ragged_rows(after)
-    mended = {
-        name: row for name, (row, size) in ragged.items() if name not in still_ragged and spared > size / 2
+@dataclass(frozen=True)
+class _Side:
+    shape: Shape
+    run: Run
+    figures: Explanation
+
+
+def cause(timer: Timer, before: Shape, after: Shape) -> str:
+    old, new = (_Side(shape, timer.run(shape), timer.figures(shape)) for shape in (before, after))
+    if pitch := _row_pitch(timer, old, new):
+        return pitch
+    was, now = old.figures.breakdown_us, new.figures.breakdown_us
+    # These parts add up to the time, so the one that falls most is the cause.
+    falls = {
+        _vector_work: was.vector - now.vector,
+        _balance: was.imbalance - now.imbalance,
+        _waiting: was.waiting - now.waiting,
+        _cube_work: was.padding + was.mmad_overhead - now.padding - now.mmad_overhead,
+        _launch: was.launch - now.launch,
     }
-    if not mended:
-        return None
-    rows = " and ".join(f"{name} (rows of {row:,} bytes)" for name, row in mended.items())
-    return f"It spares each call a rewrite of {rows}: the kernel needs a multiple of {ROW_BYTES} bytes."
+    return max(falls, key=falls.__getitem__)(old, new)
 
 
-def _ragged_rows(run: Run) -> dict[str, tuple[int, int]]:
-    """The bytes of a row and of the whole, for each operand whose rows are not aligned."""
-    p, size = run.problem, run.problem.element_bytes
-    operands = {"A": ((p.m if p.trans_a else p.k) * size, p.m * p.k * size)}
-    if p.format_b == "ND":
-        operands["B"] = (p.k if p.trans_b else p.n) * size, p.n * p.k * size
-    return {name: sizes for name, sizes in operands.items() if sizes[0] % ROW_BYTES}
-
-
-def _workspace_bytes(run: Run) -> int:
-    return run.timing.written_bytes - run.problem.m * run.problem.n * run.problem.element_bytes
-
-
-def _kernel(before: Run, after: Run) -> str | None:
-    if before.variant == after.variant:
-        return None
-    return f"The default picks another kernel for it: {after.variant} instead of {before.variant}."
-
-
-def _cores(before: Run, after: Run) -> str | None:
-    old, new = before.timing.working_cores, after.timing.working_cores
-    if old < new * _CLEARLY_LESS:
-        return f"Its tiles keep {new} cores busy instead of {old}."
-    if _balance(before) < _balance(after) * _CLEARLY_LESS:
-        waiting = f"{1 - _balance(after):.0%} of the time instead of {1 - _balance(before):.0%}"
-        return f"Its tiles spread more evenly: cores wait for the last one {waiting}."
-    return None
-
-
-def _balance(run: Run) -> float:
-    return fmean(run.timing.core_times_us) / max(run.timing.core_times_us)
-
-
-def _traffic(before: Run, after: Run) -> str | None:
-    for figure, verb in (("memory_bytes", "moves {} to and from memory"), ("read_bytes", "reads {}")):
-        old, new = getattr(before.timing, figure), getattr(after.timing, figure)
-        if new < old * _CLEARLY_LESS:
+def _row_pitch(timer: Timer, old: _Side, new: _Side) -> str | None:
+    """A pitch is the cause if most of the saving is gone on a chip that does not mind it."""
+    target, after = old.shape.target, row_bytes(new.shape.problem)
+    rows = {name: row for name, row in row_bytes(old.shape.problem).items() if name != "C"}
+    free = target.chip.constant("conflict_free_pitch")
+    crowded = {name: row for name, row in rows.items() if row & -row > free}
+    uneven = {name: row for name, row in rows.items() if row & -row != row and after.get(name) != row}
+    for slow, constants, effect in (
+        (crowded, _NO_CONFLICTS, "and so compete for the same few banks of cache and memory"),
+        (uneven, _NO_UNEVENNESS, "which is no power of two, and so load memory's channels unevenly"),
+    ):
+        if not slow:
+            continue
+        ideal = replace(target, chip=target.chip.with_constants(constants))
+        before_us, after_us = (timer.run(replace(side.shape, target=ideal)).time_us for side in (old, new))
+        if before_us - after_us < (old.run.time_us - new.run.time_us) / 2:
+            named = {name: row for name, row in slow.items() if after.get(name) != row} or slow
+            apart = " and ".join(dict.fromkeys(map(byte_size, named.values())))
             return (
-                f"Its default tiling reuses operands better, and {verb.format(f'{1 - new / old:.0%} less')}."
+                f"It avoids a slow row pitch: the rows of {' and '.join(named)} lie {apart} apart, {effect}."
             )
     return None
 
 
-def _pipes(before: Run, after: Run) -> str | None:
-    sentences = {
-        "aic_mte2_ratio": "Its operands load in fewer or better aligned pieces, in {:.0%} less time.",
-        "aic_fixpipe_ratio": "Its output is written in better aligned rows, which takes {:.0%} less time.",
-        "aic_mac_ratio": "Its tiles waste less of the cube, whose work takes {:.0%} less time.",
-    }
-    ratio = max(sentences, key=lambda name: _busy_us(before, name) - _busy_us(after, name))
-    old, new = _busy_us(before, ratio), _busy_us(after, ratio)
-    return sentences[ratio].format(1 - new / old) if new < old * _CLEARLY_LESS else None
+def _vector_work(old: _Side, new: _Side) -> str:
+    if mended := _aligned(old, new, "AB", ROW_BYTES):
+        return f"It spares each call a rewrite of {mended}: the kernel needs a multiple of {ROW_BYTES} bytes."
+    less = _less(old.figures.breakdown_us.vector, new.figures.breakdown_us.vector)
+    return f"{_tiling(old, new)} leaves the vector cores less to convert or add up, which takes {less}."
 
 
-def _busy_us(run: Run, ratio: str) -> float:
-    return run.timing.ratios.get(ratio, 0.0) * fmean(run.timing.core_times_us)
+def _balance(old: _Side, new: _Side) -> str:
+    was, now = old.run.timing.working_cores, new.run.timing.working_cores
+    if now > was:
+        return f"{_tiling(old, new)} keeps {now} cores busy instead of {was}."
+    return f"{_tiling(old, new)} spreads the work more evenly, so the busiest core has less to do."
+
+
+def _cube_work(old: _Side, new: _Side) -> str:
+    return f"{_tiling(old, new)} multiplies fewer and fuller blocks."
+
+
+def _launch(old: _Side, new: _Side) -> str:
+    was, now = old.run.timing.launch_us, new.run.timing.launch_us
+    return f"{_tiling(old, new)} starts sooner: its launch takes {now:.1f} us instead of {was:.1f}."
+
+
+def _waiting(old: _Side, new: _Side) -> str:
+    """The matrix unit waits less for loads or for stores, or the pipes overlap better."""
+    was, now = old.figures.busy_us, new.figures.busy_us
+    pipe = max(("aic_mte2", "aic_fixpipe"), key=lambda name: was[name] - now[name])
+    if was[pipe] - now[pipe] < (old.run.time_us - new.run.time_us) / 2:
+        return f"{_tiling(old, new)} overlaps its loads and arithmetic better."
+    less = _less(was[pipe], now[pipe])
+    if pipe == "aic_mte2":
+        return _loads(old, new, less)
+    if mended := _aligned(old, new, "C", LINE_BYTES) or _aligned(old, new, "C", ROW_BYTES):
+        return f"It aligns {mended}, so writing the output takes {less}."
+    return f"{_tiling(old, new)} writes the output in {less}."
+
+
+def _loads(old: _Side, new: _Side, less: str) -> str:
+    """A core's load time is the bytes read, over the cores that share them, times the time for each byte."""
+    was, now = old.run.timing, new.run.timing
+    most = (old.figures.busy_us["aic_mte2"] / new.figures.busy_us["aic_mte2"]) ** 0.5
+    if was.read_bytes / now.read_bytes > most:
+        fewer = 1 - now.read_bytes / was.read_bytes
+        return f"{_tiling(old, new)} reuses operands better, and reads {fewer:.0%} less."
+    if now.working_cores / was.working_cores > most:
+        return _balance(old, new)
+    mended = _aligned(old, new, "AB", ROW_BYTES) or _aligned(old, new, "AB", LINE_BYTES)
+    if (old.shape.problem.format_b, new.shape.problem.format_b) == ("ND", "NZ"):
+        rows = "in unaligned rows" if mended else "row by row"
+        return f"An NZ weight is read in whole blocks and not {rows}, so loads take {less}."
+    if mended:
+        return f"It aligns {mended} better with the cache's lines, so loads take {less}."
+    if old.shape.problem.trans_b != new.shape.problem.trans_b:
+        return f"The weight is then read along its other side, in pieces that load in {less}."
+    return f"{_tiling(old, new)} reads the operands in pieces that load in {less}."
+
+
+def _aligned(old: _Side, new: _Side, operands: str, unit: int) -> str:
+    """Names the operands whose rows become a multiple of `unit` bytes. An NZ weight has no rows."""
+    was, now = row_bytes(old.shape.problem), row_bytes(new.shape.problem)
+    mended = (name for name in operands if was.get(name, 0) % unit and not now.get(name, 0) % unit)
+    return " and ".join(f"{name} (rows of {was[name]:,} bytes)" for name in mended)
+
+
+def _tiling(old: _Side, new: _Side) -> str:
+    if old.shape.op != new.shape.op:
+        return f"{new.shape.op}, which then runs it,"
+    if old.run.variant != new.run.variant:
+        return f"The kernel that CANN then picks ({new.run.variant})"
+    return "The tiling that CANN then picks"
+
+
+def _less(before_us: float, after_us: float) -> str:
+    return f"{1 - after_us / before_us:.0%} less time"

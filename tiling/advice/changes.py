@@ -1,16 +1,21 @@
 """The changes to a problem that a user can make without changing its result."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tiling.advice.models import ChangeKind, Dimension
 from tiling.arithmetic import round_up
 from tiling.problem import MAX_DIMENSION, Problem
+from tiling.workloads.routing import AUTO
+from tiling.workloads.workload import Shape
 
 FRACTAL = 16
-#: Rows that are a multiple of this long load without conversion, and twice this fills whole cache lines.
+#: Rows that are a multiple of this long load without conversion.
 ROW_BYTES = 256
+LINE_BYTES = 512
+#: Rows a multiple of this far apart compete for the same banks. One more line between them ends that.
+_CROWDED_PITCH = 32 << 10
 
 _PADDING: dict[Dimension, ChangeKind] = {"n": "pad_n", "k": "pad_k", "m": "pad_m"}
 
@@ -27,10 +32,17 @@ class Change:
 
 def changes(problem: Problem) -> Iterator[Change]:
     """Within each kind, the smallest change comes first."""
-    units = FRACTAL, ROW_BYTES // problem.element_bytes, 2 * ROW_BYTES // problem.element_bytes
+    size = problem.element_bytes
+    units = FRACTAL, ROW_BYTES // size, LINE_BYTES // size
+    # The router decides how many rows each expert gets.
+    sizes = "nk" if problem.groups else "nkm"
     for dimension, kind in _PADDING.items():
-        yield from (_padding(kind, update) for update in _padded(problem, dimension, units) if update)
-    for dimensions in ("nk", "nkm"):
+        if dimension in sizes:
+            yield from (_padding(kind, update) for update in _padded(problem, dimension, units) if update)
+            pitch = getattr(problem, dimension) * size
+            if dimension in _along_rows(problem).values() and pitch % _CROWDED_PITCH == 0:
+                yield _padding(kind, {dimension: (pitch + LINE_BYTES) // size})
+    for dimensions in dict.fromkeys(("nk", sizes)):
         updates = _padded(problem, dimensions, units)
         yield from (_padding("pad_several", update) for update in updates if len(update) > 1)
     if b_is_weight(problem):
@@ -40,15 +52,49 @@ def changes(problem: Problem) -> Iterator[Change]:
         yield Change("format", f"store the weight as {other}", {"format_b": other})
 
 
+def changed_call(shape: Shape, problem: Problem) -> Shape:
+    """The same use of another problem, with the op type that then runs it."""
+    if (changed := shape.with_problem(problem)) is shape:
+        return shape
+    if shape.auto:
+        # A profile outranks the router. Its op stays, unless the router says that the change moves the call.
+        stays = shape.ran_as and replace(shape, op=AUTO, ran_as=None).op == changed.op != shape.op
+        return replace(changed, op=shape.op) if stays else changed
+    return replace(changed, op=AUTO) if runs_elsewhere(changed) and not runs_elsewhere(shape) else changed
+
+
+def runs_elsewhere(shape: Shape) -> str | None:
+    """The op that runs the call, if that is not the one that is simulated for it."""
+    route = shape.route
+    elsewhere = route.reach == "no" and route.runs_as not in (None, shape.op)
+    return (shape.ran_as or route.runs_as) if elsewhere else None
+
+
 def b_is_weight(problem: Problem) -> bool:
-    """With A transposed the product is a weight's gradient, and B is an activation, made anew each step."""
-    return not problem.trans_a
+    """In a weight's gradient (A transposed) and in a batched product, B is made anew for each call."""
+    return not problem.trans_a and problem.batch == 1
+
+
+def row_bytes(problem: Problem) -> dict[str, int]:
+    """The distance from one row to the next, for A, C and a B that is stored in rows."""
+    rows = {
+        name: getattr(problem, size) * problem.element_bytes for name, size in _along_rows(problem).items()
+    }
+    output = problem.operands["C"]
+    return rows | {"C": output.bytes // output.rows}
+
+
+def _along_rows(problem: Problem) -> dict[str, Dimension]:
+    sizes: dict[str, Dimension] = {"A": "m" if problem.trans_a else "k"}
+    if problem.format_b == "ND":
+        sizes["B"] = "k" if problem.trans_b else "n"
+    return sizes
 
 
 def resident_bytes(problem: Problem, layers: int) -> int:
     """Each layer has a weight of its own, while A and C are needed for one call at a time."""
-    weights = weight_bytes(problem) * (layers if b_is_weight(problem) else 1)
-    return (problem.m * problem.k + problem.m * problem.n) * problem.element_bytes + weights
+    copies = (problem.groups or problem.batch) * (layers if b_is_weight(problem) else 1)
+    return problem.operands["A"].bytes + problem.operands["C"].bytes + weight_bytes(problem) * copies
 
 
 def weight_bytes(problem: Problem) -> int:

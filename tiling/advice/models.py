@@ -28,9 +28,9 @@ class Alternative(BaseModel):
     speedup: float
     #: If worthwhile: the lowest and highest speedup over both cache states and the constants' uncertainty.
     speedup_range: tuple[float, float] | None = None
-    #: Over all the calls of the shape. Negative if it is slower.
+    #: Over all the calls of the shape. Negative if it is slower, and 0 if the call runs another op.
     saved_us: float
-    #: Whether it beats the margin.
+    #: Whether it beats the margin, on an op that runs the call.
     worthwhile: bool
     #: More memory for A, B and C of one call, and in a model for the weights of all such layers.
     extra_bytes: int
@@ -56,6 +56,8 @@ class Advice(BaseModel):
     tokens: int | None
     reach: Reach
     reach_basis: Basis
+    #: The op that runs the call, if that is not `op`. No alternative is then a saving.
+    runs_as: str | None = None
     time_us: float
     roofline_us: float
     #: The limit that the shape runs at, if it does and no change is worthwhile.

@@ -10,6 +10,7 @@ from tiling.search.report import TuneReport
 from tiling.search.results import TuneResult
 from tiling.search.settings import DEFAULT_MARGIN
 from tiling.search.totals import spent_us
+from tiling.workloads.models.model import Model, models_of
 from tiling.workloads.workload import Shape, Workload
 
 #: Only the problems that take most time are tried, so that a long list costs no more to tune.
@@ -33,13 +34,13 @@ def point_to_advice(report: TuneReport, workload: Workload, run: Callable[..., A
     tuned = [(shapes[r.op, r.problem, r.chip, r.cann, r.cache], _tuned_us(r)) for r in chosen]
     layers = {(shape.group, shape.name) for shape, _ in tuned}
     uses = [shape for shape in workload.shapes if shape.tokens and (shape.group, shape.name) in layers]
-    for result, note in zip(chosen, run(_notes, tuned, uses), strict=True):
+    for result, note in zip(chosen, run(_notes, tuned, uses, models_of(workload)), strict=True):
         if note:
             result.notes = [*result.notes, note]
 
 
-def _notes(tuned: list[tuple[Shape, float]], uses: list[Shape]) -> list[str | None]:
-    advisor = Advisor(uses, Timer())
+def _notes(tuned: list[tuple[Shape, float]], uses: list[Shape], models: list[Model]) -> list[str | None]:
+    advisor = Advisor(uses, Timer(), models)
     return [_note(advisor, shape, time_us) for shape, time_us in tuned]
 
 

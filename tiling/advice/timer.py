@@ -7,9 +7,11 @@ from operator import truediv
 from simulator.errors import TilewrightError
 from simulator.run import MAX_INSTRUCTIONS
 from simulator.timing import Timing
+from tiling.advice.changes import changed_call
 from tiling.problem import Problem, Target
 from tiling.registry import get_op
 from tiling.simulate.evaluate import Evaluator
+from tiling.simulate.explain import Explanation, explain
 from tiling.workloads.workload import Shape
 
 
@@ -31,10 +33,11 @@ class Timer:
     def __init__(self, max_instructions: int = MAX_INSTRUCTIONS) -> None:
         self._max_instructions = max_instructions
         self._run, self._times_in_doubt = cache(self._simulate), cache(self._simulate_in_doubt)
+        self._figures = cache(self._explain)
 
     def run(self, shape: Shape, problem: Problem | None = None) -> Run:
-        """The shape, or another problem in its place. Under `auto`, that one is routed anew."""
-        changed = shape.with_problem(problem or shape.problem)
+        """The shape, or another problem in its place. That one is routed anew."""
+        changed = changed_call(shape, problem) if problem else shape
         return self._run(changed.op, changed.problem, shape.target)
 
     def attempt(self, shape: Shape, problem: Problem | None = None) -> Run | None:
@@ -43,12 +46,23 @@ class Timer:
         except TilewrightError:
             return None
 
+    def figures(self, shape: Shape) -> Explanation:
+        """Where the default's time goes. This takes one more simulation."""
+        return self._figures(shape.op, shape.problem, shape.target)
+
     def speedup_range(self, shape: Shape, problem: Problem) -> tuple[float, float]:
         """What `problem` gains over the shape under both cache states, with the fitted constants moved."""
-        sides = shape, shape.with_problem(problem)
+        sides = shape, changed_call(shape, problem)
         old, new = (self._times_in_doubt(side.op, side.problem, side.target) for side in sides)
         speedups = [self.run(shape).time_us / self.run(shape, problem).time_us, *map(truediv, old, new)]
         return min(speedups), max(speedups)
+
+    def _explain(self, op_name: str, problem: Problem, target: Target) -> Explanation:
+        from simulator.usage import usage  # It loads the engine, which a server's own process never does.
+
+        evaluator = self._evaluator(op_name, problem, target)
+        used = usage(evaluator.launch(), target.chip, target.cache, self._max_instructions)
+        return explain(used, evaluator.draws[0], target.chip)
 
     def _simulate_in_doubt(self, op_name: str, problem: Problem, target: Target) -> list[float]:
         evaluator = self._evaluator(op_name, problem, target)

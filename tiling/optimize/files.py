@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tiling.advice.changes import changed_call
 from tiling.banks import Bank
 from tiling.deliver.export import export_reviewed
 from tiling.deliver.gate import Gate
@@ -92,7 +93,7 @@ class PlanFiles:
         for change in self.optimization.survey.changes if self.report.retuned else ():
             for account, saved_us in ledger.saved(times, change.times).items():
                 place = next(place for place in account.places if place in change.problems)
-                before, after = shapes[place], shapes[place].with_problem(change.problems[place])
+                before, after = shapes[place], changed_call(shapes[place], change.problems[place])
                 is_layout = change.action.kind == "weight_layout"
                 yield ProblemChange(
                     kind="weight_layout" if is_layout else "padding",
@@ -102,7 +103,7 @@ class PlanFiles:
                 )
             times |= change.times
             for place, problem in change.problems.items():
-                shapes[place] = shapes[place].with_problem(problem)
+                shapes[place] = changed_call(shapes[place], problem)
 
 
 def _not_in_a_bank(refused: Sequence[Skipped]) -> Iterator[str]:

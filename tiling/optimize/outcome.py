@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 
+from tiling.advice.changes import changed_call
 from tiling.optimize.ledger import Account, Ledger, StepKey, step_of
 from tiling.optimize.report import LayerTime, StepTime
 from tiling.optimize.survey import Adopted
@@ -18,7 +19,7 @@ def shapes_after(shapes: Sequence[Shape], changes: Iterable[Adopted]) -> list[Sh
     changed = list(shapes)
     for change in changes:
         for place, problem in change.problems.items():
-            changed[place] = changed[place].with_problem(problem)
+            changed[place] = changed_call(changed[place], problem)
     return changed
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from tiling.advice.changes import changed_call
 from tiling.advice.timer import Timer
 from tiling.optimize.call_levers import call_levers
 from tiling.optimize.ledger import Account, Ledger
@@ -118,7 +119,7 @@ class _Surveyor:
         self.found.changes.append(Adopted(action=action, problems=problems, times=trial.times))
         self._times = self._times | trial.times
         for place, problem in problems.items():
-            self._shapes[place] = self._shapes[place].with_problem(problem)
+            self._shapes[place] = changed_call(self._shapes[place], problem)
 
     def _best(self, lever: Lever) -> _Trial | None:
         best = None
@@ -132,7 +133,7 @@ class _Surveyor:
             if proposal.action.kind in self.found.without:
                 continue
             changed = {
-                place: self._shapes[place].with_problem(problem)
+                place: changed_call(self._shapes[place], problem)
                 for place, problem in proposal.problems.items()
                 if place in self._times and problem != self._shapes[place].problem
             }
@@ -199,7 +200,7 @@ class _Surveyor:
         measured = any(account.shape.measured_us for account in trial.saved)
         evidence = "simulated, scaled to your profile's times" if measured else "simulated"
         pairs = ((self._shapes[place], trial.proposal.problems[place]) for place in trial.times)
-        moves = {(shape.op, op) for shape, new in pairs if (op := shape.with_problem(new).op) != shape.op}
+        moves = {(shape.op, op) for shape, new in pairs if (op := changed_call(shape, new).op) != shape.op}
         details += [
             f"Some calls then run {new} instead of {old}, and are timed so." for old, new in sorted(moves)
         ]

@@ -54,15 +54,8 @@ def _fault_of_fixed_values(scorer: Scorer) -> str:
 def no_gain(scorer: Scorer, case: TuningCase, default_us: float, speedup: float) -> str:
     if not scorer.default_allowed:
         return f"within the margin: the best tiling within your limits is {speedup:.2f}x the default's speed"
-    roof = roofline(case.problem, case.target)
-    limit = roof.limit_reached_by(default_us)
-    if limit == "compute":
-        return (
-            f"at the compute limit: the cubes need {roof.compute_us / default_us:.0%} of the default's time"
-        )
-    if limit == "memory":
-        share = min(1, roof.streaming_us / default_us)
-        return f"at the memory limit: reading each operand once takes {share:.0%} of the default's time"
+    if limit := roofline(case.problem, case.target).limit_text(default_us):
+        return limit
     if speedup < 1.005:
         return "within the margin: no tiling found gains even 1%"
     return f"within the margin: the best tiling found gives {speedup:.2f}x"

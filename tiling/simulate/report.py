@@ -38,7 +38,10 @@ def simulate_shape(shape: Shape, *, max_instructions: int = MAX_INSTRUCTIONS) ->
 
     (tiling, launch), op, target = launch_of(shape), get_op(shape.op), shape.target
     used = usage(launch, target.chip, target.cache, max_instructions)
-    result = _describe(op, tiling, shape, used.timing, explain(used, op.draws(shape.problem)[0], target.chip))
+    call = op.draws(shape.problem)[0]
+    result = _describe(
+        op, tiling, shape, used.timing, explain(used, call, target.chip, roofline(call, target))
+    )
     result.explanation.sentences += op.remarks(tiling, shape.problem, target)
     result.notes = [*shape.notes, *filter(None, [shape.block_mismatch]), *_remarks(op, tiling, shape)]
     return result

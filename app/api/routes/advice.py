@@ -13,11 +13,14 @@ from app.api.uploads import Sent, described, json_or_form
 from app.lookup import MAX_INSTRUCTIONS
 from simulator.errors import LimitError
 from tiling.advice import AdviceReport, advise, sweep
+from tiling.advice.cost import blocks_to_simulate
 from tiling.advice.models import Dimension
 from tiling.errors import InputError
 from tiling.workloads import WorkloadOptions
 
 MAX_SHAPES = 256
+#: As `blocks_to_simulate` counts them. That is up to half a minute of work, and a few seconds for a model.
+MAX_BLOCKS = 150_000_000
 
 router = APIRouter(tags=["analysis"])
 
@@ -49,6 +52,11 @@ def _advise(request: AdviceRequest, options: WorkloadOptions, file: Path | None,
         raise LimitError(
             f"the service advises on at most {MAX_SHAPES} shapes at once, not {len(workload.shapes):,}: "
             "send fewer, or run `tilewright advise`"
+        )
+    if (blocks := blocks_to_simulate(workload, bool(request.sweep))) > MAX_BLOCKS:
+        raise LimitError(
+            f"this advice takes {blocks / MAX_BLOCKS:,.1f} times the simulating that the service does for "
+            "one request: send fewer or smaller shapes, or run `tilewright advise`"
         )
     report = advise(workload, max_instructions=MAX_INSTRUCTIONS)
     if not report.results:

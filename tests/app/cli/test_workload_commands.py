@@ -33,7 +33,7 @@ def test_refused_input_exits_with_1_and_wrong_usage_with_2(tilewright):
 
 
 def test_advise_prints_gains_degrees_and_cliffs_and_draws_them(tilewright, tmp_path):
-    options = "--chip", "910b3", "--tp", 4, "--tokens", 256, "--sweep", "k=1264:1296:8"
+    options = "--chip", "910b3", "--tp", 4, "--tokens", 256, "--op", "auto", "--sweep", "k=1264:1296:8"
     printed = tilewright("advise", CONFIG, *options).stdout
     for part in ("simulated", "pad K to", "Tensor-parallel degrees", "K 1280 to 1288"):
         assert part in printed
@@ -42,9 +42,9 @@ def test_advise_prints_gains_degrees_and_cliffs_and_draws_them(tilewright, tmp_p
 
 def test_advice_on_two_chips_names_them_and_sweeps_the_first_ranked(tilewright, tmp_path):
     (tmp_path / "list.csv").write_text("m,n,k,chip,count\n512,512,1001,910B3,1\n512,512,1001,910B4,100\n")
-    printed = tilewright("advise", "list.csv").stdout
-    assert "MatMulV3 910B3" in printed
-    assert "MatMulV3 910B4" in printed
+    printed = tilewright("advise", "list.csv", "--op", "auto").stdout
+    assert "MatMulV2 910B3" in printed
+    assert "MatMulV2 910B4" in printed
     report = json.loads(tilewright("advise", "list.csv", "--sweep", "k=1001,1024", "--json").stdout)
     assert report["results"][0]["chip"] == report["sweep"]["chip"] == "910B4"
 

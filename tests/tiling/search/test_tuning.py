@@ -141,7 +141,7 @@ def test_fixed_values_that_break_a_rule_are_told_which(shape, tune):
 
 
 def test_a_streamed_weight_is_at_the_memory_limit_and_a_tiny_problem_at_none(shape, tune):
-    streamed, tiny = tune(shape(16, 12800, 5120, trans_b=True, cache="cold"), shape(4, 64, 128), margin=1)
+    streamed, tiny = tune(shape(16, 28672, 4096, trans_b=True, cache="cold"), shape(4, 64, 128), margin=1)
     assert streamed.reason.startswith("at the memory limit")
     assert tiny.reason.startswith("within the margin")
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from simulator.chips import Chip
 from simulator.timing import Timing
 from tiling.problem import Problem
+from tiling.roofline import Roofline
 from tiling.simulate.explain.figures import PIPE_WORK, Explanation, figures_of
 from tiling.wording import byte_size, plural
 
@@ -18,11 +19,13 @@ _SATURATED_SHARE = 0.85
 _WORTH_SAYING = 0.02
 
 
-def explain(usage: "Usage", problem: Problem, chip: Chip) -> Explanation:
+def explain(usage: "Usage", problem: Problem, chip: Chip, roof: Roofline | None = None) -> Explanation:
+    """With a `roof`, it also says whether the time is at one of the chip's limits."""
     figures, timing = figures_of(usage, problem, chip), usage.timing
+    limit = roof.limit_text(timing.time_us) if roof else None
     sentences = [
         _bound(figures, timing),
-        _memory(figures, timing, chip),
+        f"It is {limit}." if limit else _memory(figures, timing, chip),
         _vector_work(figures, timing),
         _idle_cores(figures, chip),
         _waves(figures, timing, chip),
@@ -51,7 +54,7 @@ def _memory(figures: Explanation, timing: Timing, chip: Chip) -> str | None:
     gb_per_s = timing.memory_bytes / running_us / 1e3
     rate = f"{gb_per_s:,.0f} of its rated {chip.memory_gb_per_s:,} GB/s"
     if gb_per_s >= _SATURATED_SHARE * chip.sustained_rates.nd_to_nz:
-        return f"Device memory is near the most that it sustains, at {rate}."
+        return f"Device memory runs at {rate}, near the most that it sustains for these accesses."
     if timing.launch_us >= running_us or figures.busy_us["aic_mte2"] < _BOUNDING_SHARE * running_us:
         return None
     return f"Device memory runs at only {rate}: the limit is L2, or the rate at which each core can load."
