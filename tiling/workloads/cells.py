@@ -28,6 +28,8 @@ _RELEASES: tuple[CannRelease, ...] = get_args(CannRelease)
 #: The other releases that have run on these chips.
 _OTHER_RELEASES = ("6.3", "7.0", "8.0", "8.2", "8.3")
 
+#: Unicode's own normal form would also turn a superscript into one more digit.
+_TO_ASCII = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | dict.fromkeys((0xA0, 0x3000), 0x20)
 _GROUPED = r"[1-9]\d{0,2}(?:[,_'\u2019\s]\d{3})+"
 _WHOLE = re.compile(rf"\+?({_GROUPED}|\d+)(?:[.,]0{{1,2}}|\.0{{4,}})?")
 _SCIENTIFIC = re.compile(r"(\d)(?:[.,](\d+))?e\+?(\d\d?)", re.IGNORECASE)
@@ -45,6 +47,11 @@ def quoted(text: str) -> str:
 def printable(text: str) -> str:
     """A user's label on one line, with nothing that could drive a terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+
+
+def plain_text(text: str) -> str:
+    """A value without the full-width forms of a Chinese keyboard, or a web page's no-break spaces."""
+    return (text if text.isascii() else text.translate(_TO_ASCII)).strip()
 
 
 def parse_size(text: str, what: str) -> int:
@@ -76,7 +83,7 @@ def _without_exponent(text: str, what: str) -> str:
 
 def split_shape(text: str) -> tuple[str, list[str]]:
     """The `MxNxK` that starts a line, or nothing, and the words after it."""
-    found = _SHAPE.match(text := text.strip())
+    found = _SHAPE.match(text := plain_text(text))
     rest = text[found.end() :] if found else ""
     if not found or not (found[0].endswith(",") or re.match(r"$|[\s;]", rest)):
         return "", []
@@ -128,7 +135,7 @@ def parse_time(text: str, what: str, *, comma_groups: bool) -> float:
 
 def profiled_number(cell: str) -> float:
     """NaN if none. The profiler groups no digits, so a lone comma is a spreadsheet's decimal mark."""
-    if _DECIMAL_COMMA.fullmatch(cell := cell.strip()):
+    if _DECIMAL_COMMA.fullmatch(cell := plain_text(cell)):
         cell = re.sub(r"[.\s]", "", cell).replace(",", ".")
     try:
         value = float(cell.replace(",", "" if "." in cell else "."))

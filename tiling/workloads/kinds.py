@@ -65,6 +65,8 @@ def _what_is_missing(head: list[Line], name: str) -> str:
             return f"it is the profiler's {kind}; {_GIVE_THE_KERNELS}"
     if any(re.match(r"\W*\w*TunableOp_", text) for _, text in head):
         return f"it is a file of PyTorch's TunableOp, and {COLUMN_MAJOR}"
+    if line := next((number for number, text in head if text.lstrip().startswith("{")), None):
+        return f"its JSON starts only at line {line}: remove the comment or other text around it"
     if near := find_table(iter(head), name, lambda columns: len({"m", "n", "k"} & set(columns)) == 2):
         return f"its header has no column {next(size for size in 'mnk' if size not in near.columns)}"
     return (

@@ -28,7 +28,7 @@ from tiling.workloads.members import parse_problem
 from tiling.workloads.options import MissingChipError, WorkloadOptions
 from tiling.workloads.results import ReportedCall
 from tiling.workloads.routing import op_or_auto
-from tiling.workloads.table import Line, Table, column_key
+from tiling.workloads.table import FENCE, Line, Table, column_key, labels_totals
 from tiling.workloads.workload import Shape, Skipped
 
 #: A chip goes by name: a cell never opens a file.
@@ -38,6 +38,8 @@ _OPTION_PARSERS: dict[str, Callable[[str], Any]] = {
     "cann": parse.parse_cann,
     "chip": get_chip,
 }
+#: These keep the user's own characters.
+_LABELS = ("name", "source", "note")
 _DESCRIBING = (*OPTION_COLUMNS, *MEMBER_COLUMNS, *JOINT_COLUMNS)
 #: These mark the rows of `tune --csv`, whose other columns follow.
 _REPORT = {"verdict", "defaultus", "bestus"}
@@ -77,8 +79,14 @@ def read_rows(
     for index, (line, values) in enumerate(table.rows()):
         _check_size(table.name, index + 1, builder)
         where = table.where(line)
-        cells = dict(zip(columns, map(str.strip, values or ()), strict=False))
+        cells = {
+            column: value.strip() if column in _LABELS else parse.plain_text(value)
+            for column, value in zip(columns, values or (), strict=False)
+        }
         if _is_comment(values) or all(cells.get(size, "").lower() == size for size in "mnk"):
+            continue
+        if builder.is_totals_row(cells):
+            builder.note([f"{where} is left out: it is a row of totals"])
             continue
         try:
             _check_width(values, table)
@@ -98,7 +106,7 @@ def read_typed_lines(
     builder, target = _ShapeBuilder(name, options), options.target()
     for number, line in lines:
         _check_size(name, number, builder)
-        if not (text := line.partition("#")[0].strip().rstrip(",;")):
+        if not (text := line.partition("#")[0].strip().rstrip(",;")) or text.startswith(FENCE):
             continue
         try:
             if (members := parse_problem(text)) is None:
@@ -118,6 +126,13 @@ class _ShapeBuilder:
         self.notes: dict[str, None] = {}
         self._name, self._options = name, options
         self._settings: dict[tuple[str, ...], tuple[str, Target, dict[str, Any]]] = {}
+        self._sums = [0, 0, 0]
+
+    def is_totals_row(self, cells: Cells) -> bool:
+        """A layer may be named `sum`, so each size must also be missing, or the sum of those above."""
+        digits = ("".join(filter(str.isdecimal, cells.get(size, ""))) for size in "mnk")
+        summed = all(size in ("", str(total)) for size, total in zip(digits, self._sums, strict=True))
+        return summed and any(map(labels_totals, cells.values()))
 
     def note(self, notes: Iterable[str]) -> None:
         self.notes |= dict.fromkeys(notes)
@@ -127,6 +142,7 @@ class _ShapeBuilder:
 
     def shape(self, cells: Cells) -> Shape:
         sizes = [parse.parse_size(cells.get(size, ""), size) for size in "mnk"]
+        self._sums = [total + size for total, size in zip(self._sums, sizes, strict=True)]
         key = tuple(cells.get(column, "") for column in _DESCRIBING)
         if key not in self._settings:
             options, members = self._overridden(cells), members_of(cells)

@@ -17,6 +17,11 @@ _DELIMITERS = ",;\t|\uff0c "
 HEADER_SEARCH_LINES = 100
 _MAX_LINES_PER_ROW = 64
 
+#: What a spreadsheet or its user calls a row of sums. The last three are Chinese.
+_TOTALS = ("total", "totals", "grandtotal", "subtotal", "sum", "\u5408\u8ba1", "\u603b\u8ba1", "\u6c47\u603b")
+#: Surrounds text that was copied from a chat or a README.
+FENCE = "```"
+
 Line = tuple[int, str]
 
 
@@ -35,6 +40,8 @@ class Table:
         ahead: deque[Line] = deque()
         while entry := (ahead.popleft() if ahead else next(self._lines, None)):
             number, line = entry
+            if line.startswith(FENCE):
+                continue
             cells = self._quoted_row(line, ahead) if line.count('"') % 2 else _split(line, self.delimiter)
             if cells is None or any(map(str.strip, cells)):
                 yield number, cells
@@ -59,6 +66,10 @@ class Table:
 def column_key(title: str) -> str:
     """`Trans A`, `trans_a` and `transA` are one column."""
     return re.sub(r"[\W_]", "", re.sub("[\u00b5\u03bc]", "u", title.lower()))
+
+
+def labels_totals(cell: str) -> bool:
+    return len(cell) < 20 and column_key(cell) in _TOTALS
 
 
 def read_lines(stream: BinaryIO, name: str) -> Iterator[Line]:

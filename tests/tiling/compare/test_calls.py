@@ -182,3 +182,9 @@ def test_a_real_decode_step_that_got_slower_throughout(reference_data, tmp_path)
     report = compared(path, tmp_path / "after.csv")
     assert report.verdict == "slower"
     assert not [note for note in report.notes if note.startswith("Warning")]
+
+
+def test_a_spreadsheets_row_of_totals_is_no_kernel(tmp_path):
+    path = write_profile(tmp_path / "before.csv", Ran(A, 100), Ran(None, 5, op="Add", jitter=0))
+    path.write_text(path.read_text() + "Total,,,,840,,,,,,\n")
+    assert read_whole_profile(path).other_us == {"Add": 40}

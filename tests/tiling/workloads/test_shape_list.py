@@ -223,3 +223,30 @@ def test_a_missing_chip_reads_the_same_from_a_worker_process():
     error = MissingChipError("a hint")
     assert str(pickle.loads(pickle.dumps(error))) == str(error)
     assert str(error).endswith("lists them); a hint")
+
+
+@pytest.mark.parametrize("last", ["Total,96,128,128", "Sum:,,,", "\u5408\u8ba1,96,128,128"])
+def test_a_row_of_totals_is_no_shape_but_a_layer_named_so_is(read, last):
+    workload = read(f"name,m,n,k\nup,64,64,64\nsum,32,64,64\n{last}\n")
+    assert ([shape.name for shape in workload.shapes], workload.skipped) == (["up", "sum"], [])
+    assert "upload line 4 is left out: it is a row of totals" in workload.notes
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "```csv\nm,n,k,dtype\n64,32,16,bf16\n```\n",
+        "```\n64x32x16 bf16\n```\n",
+        "m,n,k,dtype,cann\n\uff16\uff14,32,16,\uff42\uff4616,\uff19\uff0e\uff11\n",
+        "64\uff5832\uff5816\u3000\uff42\uff4616",
+        'm,n,k,dtype,tiling\n64,32,16,bf16,"{""baseM"":\u00a016}"\n',
+    ],
+)
+def test_text_from_a_chat_a_web_page_or_a_chinese_keyboard(read, text):
+    workload = read(text)
+    assert ([str(shape.problem) for shape in workload.shapes], workload.skipped) == (["64x32x16 bf16 NN"], [])
+
+
+def test_json_under_a_comment_is_refused_with_the_cause(read):
+    with pytest.raises(InputError, match="JSON starts only at line 2"):
+        read('// mine\n{"model_type": "llama"}')

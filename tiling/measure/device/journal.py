@@ -112,11 +112,12 @@ class Journal:
         return None
 
     def append_times(self, trial: str, case: dict[str, Any], result: dict[str, Any]) -> None:
+        """Two decimals, since a spreadsheet's 12,125 could be either a fraction or a thousands comma."""
         own = {"tiling": json.dumps(case["tilings"][trial])} if trial != "default" else {}
         rows = [
             {
                 "cache": cache, "is_default": int(trial == "default"), "outcome": result["outcome"],
-                "time_us": f"{result[cache]:.3f}" if cache in result else "", "timer": result.get("timer"),
+                "time_us": f"{result[cache]:.2f}" if cache in result else "", "timer": result.get("timer"),
                 "note": f"{trial} {result['note']}".strip(), "purpose": json.dumps(case["purpose"]), **own,
             }
             for cache in ("warm", "cold")

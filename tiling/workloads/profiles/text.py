@@ -11,7 +11,7 @@ from tiling.workloads.cells import profiled_number
 from tiling.workloads.profiles.call import PROFILE_AGAIN, OperandCells, ProfileRow, matmul_type
 from tiling.workloads.profiles.device import ProfiledChip, chip_from_counters
 from tiling.workloads.profiles.profile import Profile
-from tiling.workloads.table import Table
+from tiling.workloads.table import Table, labels_totals
 
 _TYPE = ("type", "optype")
 _NAME = ("name", "opname")
@@ -71,7 +71,8 @@ def read_profile(table: Table, *, all_kernels: bool = False) -> Profile:
         op_type = type_of_file or matmul_type(written) or (len(written) < 4 and matmul_type(written, name))
         # A matmul with a collective has a second row, for the CPU that drives the communication.
         if not op_type or core == "AI_CPU":
-            if all_kernels and not (op_type or core in _COMMUNICATION or name.startswith(_COLLECTIVE)):
+            is_other = all_kernels and not (op_type or core in _COMMUNICATION or name.startswith(_COLLECTIVE))
+            if is_other and (written or not any(map(labels_totals, cells))):
                 profile.add_other(written.strip(), profiled_number(duration))
             continue
         steps.add(step)
