@@ -1,4 +1,7 @@
-"""Run the `sh` and `python` blocks of Markdown pages, each in a scratch folder with a copy of examples/."""
+"""Run the `sh` and `python` blocks of Markdown pages, each in a scratch folder with a copy of examples/.
+
+A Python block whose first line is a comment such as `# swiglu.py` is kept under that name for later blocks.
+"""
 
 import os
 import re
@@ -10,6 +13,7 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+FILE_NAME = re.compile(r"# (\w+\.py)\n")
 COMMANDS = {"sh": ["bash", "-euo", "pipefail", "-c"], "python": [sys.executable]}
 SECONDS_PER_BLOCK = 600
 
@@ -25,8 +29,9 @@ def run_page(page: Path, folder: Path) -> bool:
     blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
     for language, code in blocks:
         # A kernel's errors and traces name its source lines, so Python runs from a file.
-        (folder / "example.py").write_text(code, encoding="utf-8")
-        command = [*COMMANDS[language], code if language == "sh" else "example.py"]
+        file = named[1] if (named := FILE_NAME.match(code)) else "example.py"
+        (folder / file).write_text(code, encoding="utf-8")
+        command = [*COMMANDS[language], code if language == "sh" else file]
         done = subprocess.run(
             command, cwd=folder, env=environment, capture_output=True, text=True, timeout=SECONDS_PER_BLOCK
         )
