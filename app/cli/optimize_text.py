@@ -9,6 +9,7 @@ from app.cli.tables import plain_console, print_remarks, print_table, print_warn
 from tiling.optimize import summary
 from tiling.optimize.report import Action, OptimizeReport, StepTime
 from tiling.optimize.summary import duration, percent, step_name
+from tiling.optimize.survey import UNTRUSTED
 from tiling.optimize.tilings import BANK_MEANS
 from tiling.workloads.models.model import VISION_TOWER
 
@@ -104,7 +105,8 @@ def _print_actions(console: Console, report: OptimizeReport, verbose: bool) -> N
         _say(console, BANK_MEANS)
     # A user who has heard of a switch wants to know that it was tried.
     for action in report.declined:
-        if (action.arguments or action.environment) and any(step.us for step in action.saved):
+        is_switch = action.arguments or action.environment
+        if is_switch and action.left_out != UNTRUSTED and any(step.us for step in action.saved):
             console.print()
             _say(console, f"Not advised: {_lowered(action.title)}, since {action.left_out}.")
             _say(console, f"{summary.saving_text(action, brief=True)} (simulated).", "  ")

@@ -37,8 +37,9 @@ def _lines(result: SimulateResult) -> list[str]:
         ),
         (
             "roofline",
-            f"{result.time_us / result.roofline_us:.2f}x the {result.roofline_limit} limit "
-            f"of {result.roofline_us:,.2f} us",
+            f"{result.time_us / result.roofline_us:.2f}x the {result.roofline_us:,.2f} us that "
+            f"{'its arithmetic' if result.roofline_limit == 'compute' else 'reading its operands'} "
+            "takes at the peak rate",
         ),
         ("kernel", f"{result.variant or result.op} on {plural(result.working_cores, 'cube core')}"),
         ("pipes", ", ".join(f"{name} {ratio:.2f}" for name, ratio in result.ratios.items() if ratio > 0)),

@@ -42,6 +42,9 @@ def server_of(model: Model) -> Server | None:
         arguments.append("--enable-expert-parallel")
     arguments += ["--max-num-seqs", str(options.max_num_seqs)]
     arguments += ["--max-num-batched-tokens", str(options.max_num_batched_tokens)]
+    if model.config.description is not None and not options.quantize:
+        # Older releases do not notice a ModelSlim checkpoint by themselves.
+        arguments += ["--quantization", "ascend"]
     if options.format_b == "NZ":
         switch = serving.nz_switches(options.cann)[0]
         environment += switch.environment

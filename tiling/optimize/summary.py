@@ -13,8 +13,8 @@ _LIMITS = {
     "memory": "At the memory limit (only fewer bytes would help)",
     "compute": "At the compute limit (only less arithmetic would help)",
 }
-#: A smaller loss would print as 0.0%.
-_LEAST_LOSS = 0.001
+#: A smaller share of a step would print as 0.0%.
+_LEAST_SHARE = 0.001
 _NAMED, _LANDMARKS = 3, 4
 
 
@@ -34,6 +34,8 @@ def duration(us: float) -> str:
 
 
 def percent(share: float) -> str:
+    if 0 < share < _LEAST_SHARE / 2:
+        return "<0.1%"
     return f"{share:.0%}" if abs(share) >= 0.095 else f"{share:.1%}"
 
 
@@ -67,7 +69,7 @@ def answer(report: OptimizeReport) -> str:
     if not counted and all(layer.out_of_reach for step in report.steps for layer in step.layers):
         return "No saving can be claimed for these calls: the reasons are below."
     if not counted:
-        if most := max(step.experimental_us / step.before_us for step in report.steps):
+        if (most := max(step.experimental_us / step.before_us for step in report.steps)) >= _LEAST_SHARE:
             return f"Only experimental actions would cut matmul time, by up to {percent(most)} (simulated)."
         return "We found nothing that safely saves matmul time here."
     sentences = []
@@ -85,7 +87,7 @@ def _together(actions: Sequence[Action], steps: Sequence[StepTime]) -> str:
     parts = []
     if gains:
         parts.append(f"cut{s} matmul time by {_listed([_at(step, percent(_saved(step))) for step in gains])}")
-    if _saved(worst) <= -_LEAST_LOSS:
+    if _saved(worst) <= -_LEAST_SHARE:
         parts.append(f"add{s} {_at(worst, percent(-_saved(worst)))}")
     subject = f"{len(actions)} actions together" if actions[1:] else "1 action"
     basis = "measured" if all(action.evidence.startswith("measured") for action in actions) else "simulated"
@@ -111,7 +113,7 @@ def saving_text(action: Action, brief: bool = False) -> str:
     groups, sentences = list(dict.fromkeys(step.group for step in action.saved)), []
     for group in groups:
         gains = [step for step in action.saved if step.group == group and step.us > 0]
-        losses = [step for step in action.saved if step.group == group and step.share <= -_LEAST_LOSS]
+        losses = [step for step in action.saved if step.group == group and step.share <= -_LEAST_SHARE]
         parts = [f"{verb} {amount(steps)}" for verb, steps in (("saves", gains), ("loses", losses)) if steps]
         if parts:
             where = _where(group, groups[0])

@@ -16,8 +16,10 @@ from tiling.optimize.report import Action, ActionKind
 from tiling.optimize.server import Server, other_degrees, server_of
 from tiling.problem import Problem
 from tiling.wording import plural
-from tiling.workloads.models.model import models_of
+from tiling.workloads.models.model import VISION_TOWER, models_of
 from tiling.workloads.workload import Shape, Workload
+
+UNTRUSTED = "the simulator is not trusted for the calls that it changes"
 
 #: A change is worth a user's trouble if it saves this share of a step, on average.
 _LEAST_SHARE = 0.01
@@ -155,9 +157,11 @@ class _Surveyor:
 
     def _objection(self, trial: _Trial) -> str | None:
         steps = self.ledger.per_step(trial.saved)
+        # A switch for the whole model must pay in the language model, which runs in every step.
+        steps = [step for step in steps if not step.group.endswith(VISION_TOWER)] or steps
         if all(account.doubt for account in trial.saved):
-            return "the simulator is not trusted for the calls that it changes"
-        if trial.net_us <= 0:
+            return UNTRUSTED
+        if min(trial.net_us, sum(step.us for step in steps)) <= 0:
             gains_somewhere = any(step.share >= _LEAST_SHARE for step in steps)
             return (
                 "it loses more in some steps than it saves in others"
@@ -207,6 +211,13 @@ class _Surveyor:
         touched = [a for a in self.ledger.accounts if trial.proposal.problems.keys() & set(a.places)]
         if doubted := [account for account in touched if account.doubt]:
             details.append(f"It also changes {plural(len(doubted), 'shape')} for which no saving is claimed.")
+        # What the op types say of the call that gains most holds for much of the saving.
+        largest = max(trial.saved, key=trial.saved.__getitem__)
+        place = next(place for place in largest.places if place in trial.times)
+        caveats = self.timer.run(self._shapes[place], trial.proposal.problems[place]).caveats
+        details += [f"For {largest.shape.name or largest.shape.problem}, {caveat}." for caveat in caveats]
+        if caveats:
+            evidence += ", for calls unlike those that devices have timed"
         # A call with no simulated time could lose more than the others gain.
         untimed_us = sum(a.spent_us for a in touched if a not in trial.saved and a.doubt)
         if (unknown := untimed_us / sum(self.ledger.before_us.values())) >= _LEAST_SHARE:

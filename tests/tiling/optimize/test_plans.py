@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
@@ -17,7 +18,8 @@ from tiling.errors import InputError
 from tiling.optimize.call_levers import call_levers
 from tiling.optimize.ledger import Ledger
 from tiling.optimize.server import Server, slower_than_the_next
-from tiling.workloads import WorkloadOptions, read_upload
+from tiling.optimize.survey import survey
+from tiling.workloads import WorkloadOptions, read_upload, read_workload
 
 QUICK = {"chip": "910B3", "budget": 4}
 #: Its MLP's rows are unaligned, which devices show to cost dearly.
@@ -170,3 +172,27 @@ def test_a_served_vision_tower_is_in_no_step_of_decoding(reference_data):
         (True, 64),
     ]
     assert plan.subject == "qwen2_5_vl, TP 4"
+
+
+def test_a_switch_that_slows_the_language_model_is_not_taken_for_its_vision_tower(
+    reference_data, monkeypatch
+):
+    def run(timer, shape, problem=None):
+        """NZ halves the tower's time, and adds a hundredth to the language model's."""
+        tower, nz = shape.group.endswith("tower"), (problem or shape.problem).format_b == "NZ"
+        time_us = (50 if nz else 100) if tower else (101 if nz else 100)
+        return SimpleNamespace(time_us=time_us, caveats=())
+
+    monkeypatch.setattr(Timer, "run", run)
+    options = WorkloadOptions(chip=get_chip("910B3"), op="auto", tokens=(64,))
+    found = survey(read_workload([reference_data / "frameworks" / "hf" / "qwen2.5-vl-7b"], options), 0.05)
+    (nz,) = [action for action in found.declined if action.kind == "weight_layout"]
+    assert (found.changes, nz.net_us > 0) == ([], True)
+
+
+def test_every_config_of_the_reference_data_is_served(reference_data):
+    paths = [*reference_data.parent.rglob("config.json"), *reference_data.parent.glob("cases/models/*.json")]
+    assert len(paths) >= 30
+    for path in paths:
+        listing = front_end.shapes(path, op="auto", chip="910B3")
+        assert listing.shapes and not listing.skipped, path
