@@ -82,7 +82,7 @@ def kit(
         f"Expect roughly {plural(planned.estimate_minutes, 'minute')}; it stops after {planned.minutes:g}. "
         "No device has run these scripts yet."
     )
-    print(f"Copy it to a host with an idle {planned.chip.soc}, torch and torch_npu, and run there:")
+    print(f"Copy it to a host with an idle {' or '.join(planned.socs)}, torch and torch_npu, and run there:")
     print(f"  python3 {shlex.quote(str(Path(out.resolve().name, 'run.py')))}")
     print("Then bring measurements.csv back:\n  tilewright measure import measurements.csv", end="")
     if deployed:
@@ -116,7 +116,7 @@ def import_(
     from app.store import open_store
     from tiling.banks import read_baseline
     from tiling.deliver.outputs import write_outputs
-    from tiling.measure.runs import probes_of, read_runs
+    from tiling.measure.runs import probes_of, read_runs, under_device_names
     from tiling.measure.summary import total_of
     from tiling.measure.tuned import read_results
 
@@ -131,6 +131,9 @@ def import_(
     )
     with open_store(db, chips) as store:
         added = store_runs(store, timed, probes)
+        if twins := under_device_names(runs):
+            store_runs(store, [run for run in twins if not run.key_form], probes_of(twins))
+            notes.append(f"the kit ran on a {twins[0].chip}, so its results are stored under that name too")
         experimental = experimental or bool(report and report.experimental)
         gate = replace(gate_of(store, experimental=experimental), margin=margin)
         total = total_of(timed, store.known_about(timed), gate)

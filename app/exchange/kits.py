@@ -41,7 +41,8 @@ class KitRequest:
     minutes: float | None = None
 
     def of_results(self, top: int, *, advice: bool = False) -> Kit:
-        results = read_results(self.source).results
+        report = read_results(self.source)
+        results = report.results
         chip = self._one_chip({result.chip for result in results}, "the results are")
         results = [result for result in results if result.chip == chip.name]
         if self.cann:
@@ -55,7 +56,15 @@ class KitRequest:
             results = [result.model_copy(update={"key_forms": None}) for result in results]
         stored = self._stored(chip, (result for result in results if result.default))
         changes = list(_advised(results, chip)) if advice else []
-        return plan_kit(results, chip, top, changes=changes, stored=stored, minutes=self.minutes)
+        return plan_kit(
+            results,
+            chip,
+            top,
+            changes=changes,
+            stored=stored,
+            minutes=self.minutes,
+            same_chips=report.same_chips,
+        )
 
     def of_banks(self) -> Kit:
         if not self.cann:

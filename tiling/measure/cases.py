@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -53,6 +53,12 @@ class Kit:
     banks: dict[str, dict[Hashable, Record]] = field(default_factory=lambda: defaultdict(dict))
     skipped: list[Skipped] = field(default_factory=list)
     budget_minutes: float | None = None
+    #: Those that the workload's profile could not tell from `chip`. The kit runs on them too.
+    same_chips: Sequence[Chip] = ()
+
+    @property
+    def socs(self) -> list[str]:
+        return [chip.soc for chip in (self.chip, *self.same_chips)]
 
     @property
     def cases(self) -> list[KitCase]:

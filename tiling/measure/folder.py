@@ -1,5 +1,6 @@
 """The folder to copy to an NPU host: the banks, the scripts, each op type's call, and a README."""
 
+import itertools
 import json
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,8 @@ _LISTED_CALLS = 30
 _README = """\
 # Time these recommendations on your own NPU
 
-This folder checks and times {calls} on an {soc}. It needs Python 3.8, torch and torch_npu.
+This folder checks and times {calls} on an {soc}.
+It needs Python 3.8 or later, torch and torch_npu.
 **No device has run these scripts.** They are tested against a stand-in for torch_npu. CANN does not check a
 tiling, so use an idle NPU that you can afford to reset.
 
@@ -57,8 +59,8 @@ def write_kit(kit: Kit, folder: Path) -> None:
         if snippet := get_op(op).device_call:
             files[Path("calls", f"{op}.py")] = _read(snippet)
     for name, slots in kit.banks.items():
-        for op in {record.op for record in slots.values()}:
-            bank = Bank(kit.chip.soc, kit.chip.cube_cores, op, [r for r in slots.values() if r.op == op])
+        for soc, op in itertools.product(kit.socs, {record.op for record in slots.values()}):
+            bank = Bank(soc, kit.chip.cube_cores, op, [r for r in slots.values() if r.op == op])
             files["banks" / Path(name) / bank.relative_path] = bank.text()
     files |= {Path("README.md"): _readme(kit), Path("kit.json"): json.dumps(_manifest(kit), indent=1) + "\n"}
     (folder / "banks" / DEFAULT).mkdir(parents=True)
@@ -76,6 +78,7 @@ def _manifest(kit: Kit) -> dict[str, Any]:
     return {
         "format_version": 2,
         "soc": kit.chip.soc,
+        "socs": kit.socs,
         "l2_bytes": kit.chip.l2_bytes,
         "minutes": kit.minutes,
         "trials": kit.trials,
@@ -110,7 +113,7 @@ def _readme(kit: Kit) -> str:
         rows.append(f"| and {len(cases) - _LISTED_CALLS:,} more, in `kit.json` | | | |")
     return _README.format(
         calls=plural(len(cases), "call"),
-        soc=kit.chip.soc,
+        soc=" or ".join(kit.socs),
         cann=" and ".join(sorted({case.cann for case in cases})),
         estimate=plural(kit.estimate_minutes, "minute"),
         minutes=kit.minutes,

@@ -18,6 +18,7 @@ from tiling.problem import Problem, Target
 from tiling.registry import get_op, tunable_ops
 from tiling.registry.calls import Basis
 from tiling.search.results import TuneResult
+from tiling.workloads.profiles.device import same_numbers
 from tiling.workloads.workload import Shape, Skipped
 
 __all__ = ["Kit", "ProblemChange", "plan_bank_kit", "plan_kit", "write_kit"]
@@ -47,13 +48,16 @@ def plan_kit(
     changes: Sequence[ProblemChange] = (),
     stored: Known = (),
     minutes: float | None = None,
+    same_chips: Sequence[str] = (),
 ) -> Kit:
     """Up to `top` tilings for each bank key or call argument, and both sides of each change.
 
     `recommended` keeps only the best tiling of each gain. `stored` is what the registry knows of the results.
     """
-    trials = trials_of_results(results, Gate((chip,)), stored, top, recommended=recommended)
-    return _plan(Kit(chip, budget_minutes=minutes), trials, changes, "the results hold")
+    gate = Gate((chip,))
+    trials = trials_of_results(results, gate, stored, top, recommended=recommended)
+    twins = [twin for twin in map(gate.chip, same_chips) if same_numbers(chip, twin)]
+    return _plan(Kit(chip, budget_minutes=minutes, same_chips=twins), trials, changes, "the results hold")
 
 
 def plan_bank_kit(

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import ValidationError
 
+from simulator.chips import Chip, get_chip
 from simulator.errors import TilewrightError
 from tiling.banks.records import form_names
 from tiling.errors import InputError
@@ -46,6 +47,8 @@ class DeviceRun:
     #: For a probe: the one form of the key that its slow record was under. It has no time.
     key_form: str = ""
     purpose: Purpose | None = None
+    #: The chip that ran it, where a kit was made for another that a profile could not tell from it.
+    device: Chip | None = None
 
     @property
     def op(self) -> str:
@@ -100,6 +103,7 @@ def _run(row: Row, table: Table) -> DeviceRun | Skipped:
         is_default = times_the_default(shape, cells)
         tiling = resolve_tiling(get_op(shape.op), shape.tiling, shape.problem, shape.target)
         purpose = Purpose.model_validate_json(cells["purpose"]) if cells.get("purpose") else None
+        device = _twin(cells["ranon"], shape.target.chip) if cells.get("ranon") else None
     except TilewrightError as error:
         return bad_row(row.where, error)
     except ValidationError:
@@ -107,8 +111,31 @@ def _run(row: Row, table: Table) -> DeviceRun | Skipped:
     source, checked = printable(cells.get("source", "")), bool(cells.get("outcome"))
     timer = printable(cells.get("timer", ""))
     return DeviceRun(
-        shape, to_json(tiling), is_default, outcome, time_us, source, checked, timer, key_form, purpose
+        shape,
+        to_json(tiling),
+        is_default,
+        outcome,
+        time_us,
+        source,
+        checked,
+        timer,
+        key_form,
+        purpose,
+        device,
     )
+
+
+def _twin(name: str, chip: Chip) -> Chip | None:
+    return None if (device := get_chip(name)).name == chip.name else device
+
+
+def under_device_names(runs: Sequence[DeviceRun]) -> list[DeviceRun]:
+    """The runs of a kit that was made for one chip and ran on its twin, as runs of that twin."""
+    return [
+        replace(run, shape=replace(run.shape, target=replace(run.shape.target, chip=run.device)), device=None)
+        for run in runs
+        if run.device
+    ]
 
 
 def _key_form(text: str, shape: Shape) -> str:

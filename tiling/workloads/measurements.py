@@ -17,7 +17,7 @@ from tiling.workloads.table import Table
 from tiling.workloads.workload import Shape, Skipped
 
 #: With those that a kit adds for `measure import`.
-TIMING_COLUMNS = MEASUREMENT_COLUMNS | {"outcome", "timer", "keyform", "purpose"}
+TIMING_COLUMNS = MEASUREMENT_COLUMNS | {"outcome", "timer", "keyform", "purpose", "ranon"}
 
 
 @dataclass(frozen=True)

@@ -298,3 +298,18 @@ def test_a_run_that_went_wrong_is_no_time_to_fit(tmp_path):
     (path := tmp_path / "times.csv").write_text("m,n,k,time_us,outcome\n64,64,64,9,ok\n64,64,32,1,wrong\n")
     read = read_measurements([path], WorkloadOptions(chip=TARGET.chip))
     assert [row.time_us for row in read.rows] == [9] and "'wrong'" in read.skipped[0].reason
+
+
+@pytest.mark.slow
+def test_a_kit_runs_on_each_chip_that_its_profile_fits(tmp_path, tilewright):
+    (tmp_path / "plan").mkdir()
+    report = TuneReport(results=[decode_result()], same_chips=["910_9372"])
+    (tmp_path / "plan/results.json").write_text(report.model_dump_json())
+    tilewright("measure", "kit", "plan")
+    shrink_l2(kit := tmp_path / "kit")
+    run(kit, {16: PLAIN | THIRD_FORM}, STAND_IN_SOC="Ascend910_9372")
+    assert measured(kit)[16, "rank1"] == 3000
+    assert "the kit ran on a 910_9372" in tilewright("measure", "import", "kit", "--out", "plan").stdout
+    tilewright("bank", "export", "--chip", "910_9372", "--out", "own")
+    for folder in ("plan/Ascend910B3", "plan/Ascend910_9372", "own/Ascend910_9372"):
+        assert forms_in(tmp_path / folder) == [(16, 27, 0.0)]

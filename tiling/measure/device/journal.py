@@ -15,7 +15,7 @@ PROGRESS = HERE / "progress.json"
 COLUMNS = (
     "source", "chip", "cann", "op", "m", "n", "k", "dtype", "trans_a", "trans_b", "format_b", "bias",
     "batch", "out_dtype", "per_token", "per_tensor", "bias_dtype", "groups", "group_sizes", "skew",
-    "cache", "is_default", "time_us", "outcome", "tiling", "note", "timer", "key_form", "purpose",
+    "cache", "is_default", "time_us", "outcome", "tiling", "note", "timer", "key_form", "purpose", "ran_on",
 )  # fmt: skip
 #: The control tiling simulates at least 2.5 times slower than the default.
 CONTROL_SLOWDOWN = 1.3
@@ -30,6 +30,7 @@ class Journal:
         self.kit, self.cases, self.graphs = kit, kit["cases"], graphs
         # The importer compares a candidate with the default of the same source.
         self.source = f"kit {socket.gethostname()} {time.strftime('%Y-%m-%d %H:%M:%S')}"
+        self.device = kit["soc"]
         self.done: dict[tuple[str, int], dict[str, Any]] = {}
         if PROGRESS.exists():
             saved = json.loads(PROGRESS.read_text(encoding="utf-8"))
@@ -140,6 +141,7 @@ class Journal:
 
     def append(self, case: dict[str, Any], rows: list[dict[str, Any]]) -> None:
         shared = {"source": self.source, "chip": self.kit["soc"], "cann": case["cann"], "op": case["op"]}
+        shared["ran_on"] = self.device
         shared.update((name, cell(value)) for name, value in case["problem"].items())
         with MEASUREMENTS.open("a", newline="", encoding="utf-8") as file:
             writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")

@@ -66,7 +66,7 @@ def run_rounds(journal: Journal, options: argparse.Namespace) -> bool:
                 if began and time.monotonic() > deadline:
                     return False
                 began = True
-                with contextlib.closing(run_bank(trial, jobs, journal.kit["soc"], options)) as results:
+                with contextlib.closing(run_bank(trial, jobs, journal, options)) as results:
                     for index, result in results:
                         journal.add(trial, index, result)
                         if time.monotonic() > deadline:
@@ -75,7 +75,7 @@ def run_rounds(journal: Journal, options: argparse.Namespace) -> bool:
 
 
 def run_bank(
-    trial: str, jobs: list[dict[str, Any]], soc: str, options: argparse.Namespace
+    trial: str, jobs: list[dict[str, Any]], journal: Journal, options: argparse.Namespace
 ) -> Generator[tuple[int, dict[str, Any]], None, None]:
     """Results from one fresh process. It ends at the first failure, which can leave the device unusable."""
     command = [sys.executable, str(HERE / "bench.py"), str(options.device)]
@@ -90,7 +90,7 @@ def run_bank(
     messages: queue.Queue[dict[str, Any]] = queue.Queue()
     threading.Thread(target=relay, args=(worker, jobs, messages), daemon=True).start()
     try:
-        check_device(receive(messages, START_SECONDS), soc, options.any_name)
+        journal.device = device_of(receive(messages, START_SECONDS), journal.kit["socs"], options.any_name)
         for job in jobs:
             result = receive(messages, options.timeout)
             yield job["case"], result
@@ -117,11 +117,17 @@ def receive(messages: queue.Queue[dict[str, Any]], seconds: float) -> dict[str, 
         return {"outcome": "failed", "note": f"no answer within {seconds:g} s"}
 
 
-def check_device(greeting: dict[str, Any], soc: str, any_name: bool) -> None:
+def device_of(greeting: dict[str, Any], socs: list[str], any_name: bool) -> str:
+    """Which of the kit's chips this is."""
     if "device" not in greeting:
         sys.exit(f"error: torch_npu did not start: {greeting['note']}. See {LOG}")
-    if greeting["device"] != soc and not any_name:
-        sys.exit(f"error: this kit is for {soc}, not {greeting['device']}: tune for that, or add --any-name")
+    name = str(greeting["device"])
+    if name not in socs and not any_name:
+        sys.exit(
+            f"error: this kit is for {' or '.join(socs)}, not {name}, and CANN loads a bank only under the "
+            "exact name: tune for your chip, or add --any-name if torch_npu only spells its name differently"
+        )
+    return name if name in socs else socs[0]
 
 
 if __name__ == "__main__":
