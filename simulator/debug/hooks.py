@@ -13,7 +13,7 @@ from simulator.timing import CacheState
 
 
 class Rectangle(NamedTuple):
-    """What a hook is given for a view. It is as stored."""
+    """A view as a hook sees it. Rows and columns are those of the stored matrix, not of a transpose."""
 
     name: str
     space: str
@@ -45,7 +45,7 @@ class StageCall:
 
 
 class Handler:
-    """Override either method."""
+    """A hook for `run_hooks`. Override `before`, `after` or both."""
 
     def before(self, call: StageCall) -> None:
         """A core has come to a stage."""
@@ -69,9 +69,9 @@ def run_hooks(
     *,
     cores: Sequence[int] | None = None,
 ) -> None:
-    """Simulate a launch, and call the handlers, in list order both before and after, in each core's order.
+    """Simulate a launch, and call the handlers before and after each stage, in the order of the list.
 
-    `cores` are cube cores, each with its vector cores.
+    `cores` chooses cube cores, each with its vector cores.
     """
     log = record_log(launch, chip, cache, Watch(chosen_cores(cores), operands=False, marks=True))
     stacks: list[list[_Open]] = [[] for _ in range(log.cores)]

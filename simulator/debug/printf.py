@@ -32,9 +32,9 @@ _SPECIFIER = re.compile(rb"%%|%(?:l{0,2}([diuxX])|([fFps]))")
 def printf_buffers(
     launch: Launch, chip: Chip, inputs: Mapping[str, Matrix], *, block_bytes: int = BLOCK_BYTES
 ) -> memoryview:
-    """Run a kernel on data, and return the 75 blocks as the device would leave them.
+    """Run a kernel on data, and return its 75 printf blocks as the device would leave them.
 
-    Unwritten data and races are let through, as finding them is what printing is for.
+    Unwritten data and races do not stop the run, since printing is how a user looks for them.
     """
     return buffers_of(log_for_execution(launch, chip), inputs, block_bytes)
 
@@ -121,7 +121,7 @@ def _append(block: memoryview, record: bytes) -> None:
 
 
 def _values(records: bytes) -> Iterator[bytes]:
-    """Those of the records that hold text. It stops at one that runs past the end."""
+    """Yield the payload of each printf or assert record. Stop at a record that runs past the end."""
     at = 0
     while at + _RECORD.size <= len(records):
         kind, length = _RECORD.unpack_from(records, at)
@@ -131,7 +131,7 @@ def _values(records: bytes) -> Iterator[bytes]:
 
 
 def _formatted(value: bytes) -> bytes:
-    """Slots carry no type: the format alone says how each is read."""
+    """Format one record. Its arguments carry no type, so the format string says how to read each."""
     slots_end = min(int.from_bytes(value[:_SLOT], "little"), len(value))
     form, slots = _string(value, 0), iter(range(_SLOT, slots_end - _SLOT + 1, _SLOT))
     text, done = b"", 0

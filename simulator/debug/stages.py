@@ -32,7 +32,7 @@ class _Totals(Handler):
 def stage_times(
     launch: Launch, chip: Chip, cache: CacheState = "cold", *, cores: Sequence[int] | None = None
 ) -> list[StageTime]:
-    """In the order that the kernel's text meets them."""
+    """Sum up the time of each stage. Stages are listed in the order of the kernel's source."""
     totals = _Totals()
     run_hooks(launch, chip, [totals], cache, cores=cores)
     return [

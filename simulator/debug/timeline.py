@@ -62,7 +62,7 @@ def track_of(instruction: Instruction) -> str:
 
 
 def first_spans(launch: Launch, chip: Chip, cache: CacheState, cores: Sequence[int], count: int) -> Spans:
-    """The first `count` spans or fewer. It is quick for a launch of any size."""
+    """Return at most the first `count` spans. This is quick for a launch of any size."""
     watch, entries = Watch(chosen_cores(cores)), max(_LEAST_ENTRIES, 4 * count)
     times = record_times(launch, chip, cache, watch, entries=entries, instructions=_FIRST_INSTRUCTIONS)
     starts = np.sort(times.records["started"][times.records["ended"] > times.records["started"]])

@@ -55,7 +55,7 @@ class LogEntry(NamedTuple):
 
 @dataclass(frozen=True)
 class Log:
-    """Iterate it for the entries: each core's in its own order, and all in an order that signals allow."""
+    """The instructions of a run. Iteration keeps each core's own order, and the order that signals set."""
 
     launch: Launch
     chip: Chip
@@ -93,7 +93,7 @@ class Log:
 
 
 class Times(NamedTuple):
-    """The start of a log without operands. It holds all that starts before `complete_until` cycles."""
+    """The first part of a log, without operands. No entry before `complete_until` cycles is missing."""
 
     instructions: list[Instruction]
     records: Array
@@ -145,7 +145,10 @@ def chosen_cores(cores: Sequence[int] | None) -> tuple[int, ...] | None:
 
 
 def _issued_by_all(records: Array) -> float:
-    """Cores take turns, so one with nothing in the later half of the log is done, or waits for the others."""
+    """Return the time that every active core has reached.
+
+    Cores take turns, so one with no entry in the later half of the log has ended or is waiting.
+    """
     late = records[len(records) // 2 :]
     latest = (late["issued"][late["core"] == core].max() for core in np.unique(late["core"]))
     return float(min(latest, default=0.0))

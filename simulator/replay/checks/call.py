@@ -14,7 +14,10 @@ MAX_NZ_ROWS = 16384
 
 
 class CheckedCall:
-    """Each rule that fails raises a `CheckError`. `role` is an operand's: dst, src, src2 or bias."""
+    """One logged call, with the checks that it can be put through. A failed check raises `CheckError`.
+
+    `role` names an operand: dst, src, src2 or bias.
+    """
 
     def __init__(self, entry: LogEntry, log: Log) -> None:
         self.entry, self.log = entry, log
@@ -39,13 +42,13 @@ class CheckedCall:
             self.fail(role, quantity, actual, f"a multiple of {unit:,}")
 
     def param(self, name: str, low: int, high: int) -> int:
-        """A parameter that is within its range. Its name says which operand it describes."""
+        """Return a parameter, after checking its range. An error names the operand that it belongs to."""
         return self.require_range(
             "dst" if name.startswith("dst") else "src", name, self.params[name], low, high
         )
 
     def require_aligned(self, role: str, unit: int, offset: int = 0) -> None:
-        """Global memory takes any address."""
+        """Check the alignment of an on-chip operand. Global memory takes any address."""
         operand = self.entry.operands[role]
         if operand.storage.space != "GM":
             inside = (first_element(operand, self.log) + offset) * operand.storage.element_bytes
@@ -78,7 +81,7 @@ class CheckedCall:
             self.fail(role, "the number of bytes needed", needed, f"at most {room:,}")
 
     def moving(self, moves: list[Move]) -> MemoryAccess:
-        """The access that these moves make, once both sides are known to fit."""
+        """Check that the moves fit their source and destination, and return the memory that they touch."""
         moves = [move for move in moves if all(move.dst.shape)]
         if moves:
             self.require_room("dst", [move.dst for move in moves])

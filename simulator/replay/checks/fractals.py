@@ -132,7 +132,7 @@ def _along_rows(call: CheckedCall, move: Move, src: StridedRegion) -> list[Move]
 
 
 def _fractal_corners(region: StridedRegion) -> StridedRegion:
-    """The rest of a fractal may be padding that nothing wrote."""
+    """Keep only the first element of each fractal, since the rest may be padding that nothing wrote."""
     columns, rows, _ = region.shape
     steps = region.steps[0], region.steps[1] * FRACTAL_ROWS, 1
     return region._replace(shape=(columns, -(-rows // FRACTAL_ROWS), 1), steps=steps)

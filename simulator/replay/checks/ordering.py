@@ -10,7 +10,10 @@ from simulator.replay.log import Log, LogEntry
 
 
 class Ordering:
-    """A core's epoch ends when it signals or meets a barrier. Simulated times play no part."""
+    """Vector clocks that tell whether one core's work is sure to be over before another's.
+
+    A core's epoch ends when it signals or meets a barrier. Simulated times play no part.
+    """
 
     def __init__(self, log: Log) -> None:
         self._cubes, self._cores = log.launch.cores, log.cores
@@ -40,7 +43,7 @@ class Ordering:
             self._barrier(core)
 
     def _barrier(self, core: int) -> None:
-        """It is logged as each core leaves it, so the first to leave stands for all."""
+        """Each core logs a barrier as it leaves. The first to leave moves the clocks of them all."""
         group = range(self._cubes) if core < self._cubes else range(self._cubes, self._cores)
         first = self._barriers_passed[core] == max(self._barriers_passed[other] for other in group)
         self._barriers_passed[core] += 1

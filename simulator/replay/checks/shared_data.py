@@ -24,7 +24,11 @@ class _Use(NamedTuple):
 
 
 class SharedData:
-    """Each element holds the number of its history: its last write, and each core's last use since."""
+    """Finds races and reads of unwritten data in global memory.
+
+    An element's history is its last write, and each core's last use since. Many elements share one history,
+    so each stores only that history's number.
+    """
 
     def __init__(self, log: Log) -> None:
         self._log, self._ordering = log, Ordering(log)

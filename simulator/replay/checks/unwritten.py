@@ -27,7 +27,7 @@ class OnChipData:
             self._window(entry.core, region)[...] = 0
 
     def _unknown(self, core: int, regions: list[StridedRegion]) -> list[StridedRegion]:
-        """Those met for the first time. Kernels use the same few over and over."""
+        """Return the on-chip regions that this core has not used yet. Kernels reuse the same few."""
         fresh = [r for r in regions if r.storage.space != "GM" and (core, r) not in self._written]
         self._written.update((core, region) for region in fresh)
         return fresh

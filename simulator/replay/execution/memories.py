@@ -54,7 +54,7 @@ class Memories:
         return region.within(self._memory(core, region.storage), NUMPY_TYPES[region.storage.dtype])
 
     def _window(self, core: int, operand: LoggedOperand) -> Matrix:
-        """ND as (rows, columns), and NZ as (rows, whole columns of fractals, c0)."""
+        """View an operand in place: ND as (rows, columns), and NZ as (rows, fractal columns, c0)."""
         storage, address, first = (
             operand.storage,
             self._log.address(operand),

@@ -26,7 +26,7 @@ class StridedRegion(NamedTuple):
         return self.first + sum((n - 1) * step for n, step in zip(self.shape, self.steps, strict=True)) + 1
 
     def within(self, memory: Matrix, dtype: Any) -> Matrix:
-        """A window on a memory that has an item of `dtype` for each element."""
+        """View this region in `memory`, which holds one item of `dtype` for each element."""
         size = np.dtype(dtype).itemsize
         strides = [step * size for step in self.steps]
         return np.ndarray(self.shape, dtype, memory.data, self.address + self.first * size, strides)

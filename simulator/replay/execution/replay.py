@@ -40,7 +40,7 @@ def require_room(tensor_bytes: int) -> None:
 
 
 def execute_log(log: Log, inputs: Mapping[str, Matrix]) -> dict[str, Matrix]:
-    """With every check on."""
+    """Execute a log with every check on, and return the outputs by name."""
     on_chip, shared = OnChipData(log), SharedData(log)
 
     def check(entry: LogEntry, access: MemoryAccess, _: Memories) -> None:
@@ -59,7 +59,7 @@ def execute_log(log: Log, inputs: Mapping[str, Matrix]) -> dict[str, Matrix]:
 def replay(
     log: Log, inputs: Mapping[str, Matrix], before: Callable[[LogEntry, MemoryAccess, Memories], None]
 ) -> Memories:
-    """Execute each entry that keeps its operation's rules."""
+    """Check each entry against its operation's rules, call `before`, and then execute it."""
     memories = Memories(log)
     for tensor in log.launch.program.tensors:
         if tensor.role == "input":

@@ -42,7 +42,7 @@ _PADDINGS = {
 
 
 def translate(cells: Mapping[str, str]) -> dict[str, str]:
-    """The file does not name the chip, and each of its times follows a flush of L2."""
+    """Turn msTuner's row into ours. It names no chip, and is cold because msTuner flushes L2."""
     description, time = cells.get("description", ""), cells.get("taskdurationus", "")
     if not description:
         raise InputError("it has no description, where msTuner names the kernel and its tiles")

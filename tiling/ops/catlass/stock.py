@@ -17,7 +17,7 @@ _SWIZZLE_OFFSET = 3
 
 
 class Example(Enum):
-    """By its number in CATLASS's examples folder."""
+    """One of CATLASS's examples. The value is its number in their folder."""
 
     BASIC = "00"
     OPTIMIZED = "06"
@@ -73,7 +73,7 @@ def stock_split(problem: Problem, cores: int, l1_m: int, l1_n: int, l1_k: int) -
 
 
 def stock_fields(example: Example, problem: Problem) -> dict[str, Any]:
-    """All that an example fixes without knowing the chip."""
+    """The fields that an example sets on any chip."""
     rows, columns, depth = 128, 256, 512 // problem.element_bytes
     if problem.dtype == "fp32":
         columns, depth = 128, 256
@@ -96,12 +96,12 @@ def tile_unit(problem: Problem) -> int:
 
 
 def deepest_l1(rows: int, columns: int, problem: Problem, chip: Chip) -> int:
-    """The longest K of which L1 holds both operands twice."""
+    """The longest K for which L1 holds two panels of each operand."""
     return chip.l1_bytes // (2 * max(1, rows + columns) * problem.element_bytes)
 
 
 def deepest_l0(rows: int, columns: int, problem: Problem, chip: Chip) -> int:
-    """The same for L0A and L0B."""
+    """The longest K for which L0A and L0B each hold two tiles."""
     room = min(chip.l0a_bytes // max(1, rows), chip.l0b_bytes // max(1, columns))
     return room // (2 * problem.element_bytes)
 

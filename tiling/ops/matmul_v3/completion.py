@@ -50,7 +50,7 @@ def complete(given: Mapping[str, Any], problem: Problem, target: Target) -> Tili
 
 
 def _variant(given: Mapping[str, Any], problem: Problem, target: Target) -> Variant:
-    """As given, or else the default's; but a tile of one's own choosing asks for the base kernel."""
+    """Return the given variant. Without one, a changed tile gets the base kernel, else the default's."""
     value = given.get("tilingEnable")
     if value is None:
         default = vars(default_tiling(problem, target).tiling)
@@ -180,7 +180,7 @@ class _Draft:
             self.derive(**{block_name: each, count_name: ceil_div(blocks, each)})
 
     def tile(self) -> Tile:
-        """As L1 holds it, in whole fractals."""
+        """The tile as L1 holds it, with M and N rounded up to whole fractals."""
         f = self.fields
         return round_up(f["baseM"], 16), round_up(f["baseN"], 16), f["baseK"]
 

@@ -17,7 +17,11 @@ from tiling.problem import Problem
 
 @lru_cache(maxsize=1024)
 def prepass(problem: Problem, chip: Chip, variant: Variant | None = None) -> tuple[bool, bool]:
-    """For A and for B. Give the `variant` only for a default: some cancel it, but a bank hit never does."""
+    """Whether the vector cores first rewrite A, and B, as NZ.
+
+    Pass `variant` only for a default tiling. Some variants then skip the pre-pass, which never happens for a
+    bank's record.
+    """
     size, a, b = problem.element_bytes, extents_a(problem), extents_b(problem)
     for_a = _slow_rows(a, size)
     for_b = problem.format_b == "ND" and (_slow_rows(b, size) or _address_conflict(problem, chip.cube_cores))

@@ -17,7 +17,7 @@ WIDEST_TILE = 512
 
 
 def violations(record: GemmTunnerTiling, problem: Problem, chip: Chip, *, whole_key: bool) -> list[Violation]:
-    """With `whole_key`, for every kernel that shares the problem's key, and not only for its own."""
+    """Return every broken rule. With `whole_key`, check each kernel that shares the problem's key."""
     if out_of_range := list(_ranges(record)):
         return out_of_range  # The other rules divide by these fields.
     return [

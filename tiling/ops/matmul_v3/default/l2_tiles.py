@@ -34,7 +34,10 @@ def _footprint(rows: int, columns: int, problem: Problem) -> int:
 
 
 def _cuts(extent: int, base: int, cores: int, most_sharing: int) -> list[tuple[int, int]]:
-    """Tile sizes along one axis, largest first, each with the cores per block of its last tile."""
+    """List the L2 tile sizes for one axis, largest first.
+
+    Each comes with the number of cores that share a block in the last tile.
+    """
     cuts = {}
     for blocks in range(cores, max(1, cores // most_sharing) - 1, -1):
         size = round_up(ceil_div(extent, max(1, extent // (base * blocks))), base)

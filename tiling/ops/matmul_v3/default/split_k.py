@@ -154,7 +154,7 @@ def _block(start: Tiling, pattern: Pattern, problem: Problem, cores: int) -> tup
 
 
 def _snap(count: int, cores: int) -> int:
-    """The next divisor of the core count or, beyond it, the nearest multiple."""
+    """Round up to a divisor of the core count or, above that count, to its nearest multiple."""
     if count <= cores:
         return next(divisor for divisor in range(count, cores + 1) if cores % divisor == 0)
     return (count + (cores - 1) // 2) // cores * cores

@@ -40,7 +40,7 @@ def share_columns(columns: int, n: int, cores: int) -> tuple[int, int, int]:
 
 
 def strip_steps(tile: Tile, problem: Problem) -> tuple[int, int]:
-    """(stepKa, stepKb): whole lines of B first, then the fewest strips, then the longest panel of B."""
+    """Choose (stepKa, stepKb). Prefer whole lines of B, then fewer strips, then a longer panel of B."""
     rows, columns, depth = tile
     room = L1_BYTES - 8 * columns * problem.bias
     offers = []

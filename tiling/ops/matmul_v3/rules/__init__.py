@@ -17,7 +17,7 @@ from tiling.registry.op_type import Violation
 
 
 def check(tiling: Tiling, problem: Problem, target: Target) -> list[Violation]:
-    """Every broken rule. What only the runtime may choose is allowed where it is the runtime's choice."""
+    """Return every broken rule. The default tiling may use a kernel that a bank's record may not."""
     found = list(_violations(tiling, problem, target))
     if any(v.rule in kernel.RULES for v in found) and tiling == default_tiling(problem, target).tiling:
         return [Violation(v.rule, v.message, v.hard and v.rule not in kernel.RULES) for v in found]
@@ -77,7 +77,10 @@ def _violations(tiling: Tiling, problem: Problem, target: Target) -> Iterator[Vi
 
 @lru_cache(maxsize=1024)
 def _others_under_key(problem: Problem, chip: Chip) -> list[Problem]:
-    """The smallest and the largest, which bound every count, and one for each other pre-pass decision."""
+    """Choose the other sizes under the bank key that a record must be checked for.
+
+    The smallest and the largest bound every count. One more is added for each other choice of pre-pass.
+    """
     sizes = sizes_under_key(problem)
     if all(len(axis) == 1 for axis in sizes):
         return []

@@ -42,7 +42,7 @@ def _base(t: Tiling, problem: Problem, chip: Chip) -> Iterator[Violation]:
 
 
 def _slices(t: Tiling) -> Iterator[Violation]:
-    """These kernels never refill a panel along K."""
+    """A core's slice of K must fit one panel, since these kernels never load a second along K."""
     yield from at_most("slice", "singleCoreK", t.singleCoreK, "stepKa x baseK", t.stepKa * t.baseK)
     yield from at_most("slice", "singleCoreK", t.singleCoreK, "stepKb x baseK", t.stepKb * t.baseK)
     yield from multiple("slice-fractals", "singleCoreK", t.singleCoreK, 16, hard=False)

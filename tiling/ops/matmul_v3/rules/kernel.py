@@ -50,7 +50,7 @@ def exists(variant: Variant, problem: Problem, target: Target) -> tuple[Violatio
 
 
 def _hf32_needs_prepass(variant: Variant, problem: Problem) -> bool:
-    """HF32 is not in the bank key, so a record runs in that mode too."""
+    """Whether HF32 mode needs a pre-pass that this variant lacks. One record serves both modes."""
     rows = [4 * extents_a(problem).inner] if variant in _NO_PREPASS else []
     if variant in _NO_PREPASS_OF_B and problem.format_b == "ND":
         rows.append(4 * extents_b(problem).inner)
