@@ -42,7 +42,7 @@ def describe_bound(problem: Problem, target: Target, default_us: float) -> str |
 
 
 def describe_profiled(problem: Problem, target: Target, measured_us: float | None) -> str:
-    """A profile gives M, which can be mostly padding, and never the group sizes."""
+    """Say how many active experts a profiled time implies, and what the user must give to tune it."""
     unknown = "A profile does not record group sizes, and M may be mostly padding, so this is not simulated."
     if not measured_us:
         return f"{unknown} {_TO_TUNE}"

@@ -59,7 +59,7 @@ def host_tiling(tiling: Tiling, problem: Problem, target: Target) -> HostTiling:
 
 
 def _base(hint: int, problem: Problem, target: Target) -> HostTiling:
-    """The tile, the cores, and panels that fill L1 twice over."""
+    """Choose the usual tile, the cores, and the longest panels that L1 can double-buffer."""
     m, groups, size = problem.m, group_count(problem), problem.element_bytes
     base_m, base_n = (256, 128) if _takes_tall_tile(hint, problem) else (128, 256)
     base_m, base_k = min(base_m, round_up(m, 16)), 128 // size

@@ -47,7 +47,7 @@ def unit_sizes(problem: Problem) -> UnitSizes:
 
 
 class AxisCut(NamedTuple):
-    """M with operand A, or N with operand B."""
+    """How one axis is shared among the cores, and how its operand is loaded: A for M, and B for N."""
 
     cores: int
     #: Units for each core, in `panels` panels of `panel` units.
@@ -59,11 +59,11 @@ class AxisCut(NamedTuple):
 
     @property
     def read_as_one_panel(self) -> bool:
-        """The reader of records counts a core's panels by a division that rounds down."""
+        """Whether CANN takes a core's share to be one panel. Its division rounds down."""
         return self.share // self.panel == 1
 
     def residence_as_read(self, loads: int) -> Residence:
-        """It differs from `residence` only for a record that breaks a rule."""
+        """The residence that CANN works out, which differs from `residence` only for an illegal record."""
         if loads > 1:
             return Residence.STREAMED
         return Residence.RESIDENT if self.read_as_one_panel else Residence.WHOLE_K
@@ -110,7 +110,7 @@ class Partition:
 
     @property
     def items(self) -> int:
-        """Of the batch, for each core."""
+        """How many matrices of the batch each core multiplies."""
         return ceil_div(self.problem.batch, self.tiling.batch_dim)
 
     @cached_property
@@ -162,7 +162,7 @@ class Partition:
         return a <= 100 * _MIB < b and c < 400 * _MIB if aligned else b <= 160 * _MIB < a and c <= 1024 * _MIB
 
     def buffers(self, cut: AxisCut, asked: int) -> int:
-        """In L1. A second one is of no use to an operand that is loaded once."""
+        """How many buffers in L1 an operand gets. One that is loaded only once needs no second."""
         return 1 if cut.residence is Residence.RESIDENT and self.items == 1 else asked
 
     def kernel_id(self, *, as_default: bool, padded: bool = False) -> int:
@@ -191,7 +191,7 @@ class Partition:
         return sum(value << bit for bit, value in by_first_bit.items())
 
     def derived(self, *, as_default: bool) -> dict[str, Any]:
-        """Whether a call is padded is in doubt, so the padded kernel's id is given apart."""
+        """What the host makes of the tiling. Padding is in doubt, so the padded kernel's id is apart."""
         derived = {
             "blocks": self.blocks,
             "tiling_id": self.kernel_id(as_default=as_default),

@@ -67,7 +67,7 @@ def block_of(record: GemmTunnerTiling, problem: Problem) -> tuple[int, int]:
 
 
 def tidied(record: GemmTunnerTiling, problem: Problem) -> GemmTunnerTiling:
-    """The tiler drops the cores and the buffers that a record leaves without work."""
+    """Drop the cores and buffers that a record leaves without work, as the vendor's tiler does."""
 
     def along(extent: int, cores: int, tile: int, tiles: int, depth: int, buffers: int) -> tuple[int, ...]:
         share = core_share(ceil_div(extent, 16), cores, tile * tiles)
@@ -103,7 +103,7 @@ def forced_tile(problem: Problem, chip: Chip) -> tuple[int, int, int] | None:
 
 
 def overridden(record: GemmTunnerTiling, problem: Problem, chip: Chip) -> GemmTunnerTiling:
-    """A record with another tile than the forced one is replaced whole."""
+    """Return the record that really runs. The host replaces one whose tile is not the one it forces."""
     tile = forced_tile(problem, chip)
     if tile is None or tile == base_tile(record):
         return record
@@ -138,7 +138,7 @@ def _kernel(record: GemmTunnerTiling, problem: Problem, target: Target, mode: Mo
 
 
 def _strip(host: HostTiling) -> tuple[int, int]:
-    """One call of a kernel with a vector stage: at most one tile high, or one tile wide."""
+    """The rows and columns that a kernel with a vector stage computes at once: one tile high or wide."""
     rows, columns = host.singleCoreM, host.singleCoreN
     down, across = ceil_div(rows, host.baseM), ceil_div(columns, host.baseN)
     if min(down, across) > 1:

@@ -28,7 +28,7 @@ def default_tiling(problem: Problem, target: Target) -> Default[GemmTunnerTiling
 
 
 def runs_as_basic(tiling: GemmTunnerTiling, problem: Problem, chip: Chip) -> bool:
-    """Any tiling but the basic template's own is a record, which only the classic template can launch."""
+    """Whether this is the basic template's own tiling. Any other runs only on the classic template."""
     return not is_classic(problem, chip) and tiling == _basic_record(problem, chip)
 
 

@@ -20,7 +20,7 @@ class Mode(NamedTuple):
 
     @property
     def on_vector_cores(self) -> bool:
-        """Fixpipe can neither write bf16 from int32 nor scale a row."""
+        """Whether vector cores dequantise, since fixpipe cannot write bf16 from int32 or scale a row."""
         return self.out_dtype == "bf16" or self.per_token
 
     @property

@@ -24,7 +24,7 @@ def footprint(rows: int, columns: int, problem: Problem) -> int:
 
 @lru_cache(maxsize=4096)
 def is_classic(problem: Problem, chip: Chip) -> bool:
-    """The host's tests, in its order."""
+    """Whether the host gives this call to the classic template. The tests are in the host's order."""
     m, n, k, cores, mode = problem.m, problem.n, problem.k, chip.cube_cores, Mode.of(problem)
     if cores not in (20, 24):
         return False

@@ -24,7 +24,10 @@ _LONGEST_SEARCHED = 256
 
 
 def uses_basic_blocks(problem: Problem, chip: Chip) -> bool:
-    """They serve int8, and large problems with aligned rows whose operands would not fit the cores' L1."""
+    """Whether the vendor tiles this problem by basic blocks, and not by its search.
+
+    It does for int8, and for large problems with aligned rows whose operands do not fit the cores' L1.
+    """
     if problem.dtype == "int8":
         return True
     m, n, k, size = problem.m, problem.n, problem.k, problem.element_bytes

@@ -54,7 +54,7 @@ class Estimate:
         return loading + writing + first_copy + (one_step if deep_seed else max(one_step, unhidden))
 
     def _multiplying(self) -> float:
-        """A small tile is bound by its copies to L0 instead."""
+        """The cycles spent multiplying or, for a small tile, on its slower copies to L0."""
         area = round_up(self.core_rows, self.rows) * round_up(self.core_columns, self.columns)
         fractal_products = area * round_up(self.s.k, self.depth_b) / (UNIT * UNIT * self.k_unit)
         return fractal_products * max(2 if self.s.fp32 else 1, 2 / self.t.n_l0, 4 / self.t.m_l0)

@@ -137,7 +137,10 @@ def _cores_at_work(tiles: int, cores: int) -> int:
 
 
 def _evened(tile: Tile, m_cores: int, n_cores: int, s: Setting) -> Tile:
-    """Shrink the tile so that every core gets as many. A side along an operand's rows in memory stays."""
+    """Shrink the tile so that the cores get equal numbers of tiles.
+
+    A side that runs along an operand's stored rows keeps its length.
+    """
     rows = tile.rows if s.trans_a else _evened_side(s.m, tile.rows, m_cores)
     columns = _evened_side(s.n, tile.columns, n_cores) if s.trans_b else tile.columns
     return Tile(rows, columns, tile.depth)
@@ -180,7 +183,10 @@ def _rated(m_cores: int, n_cores: int, tile: Tile, s: Setting) -> Grid:
 
 
 def _whole_k(tile: Tile, one_row: bool, one_column: bool, s: Setting) -> WholeK:
-    """One operand alone is kept only by cores that have a single row, or column, of tiles."""
+    """Choose the operands whose panels in L1 span all of K.
+
+    A alone qualifies only if each core has one row of tiles, and B alone only if it has one column.
+    """
     rows, columns, depth = tile
     room, k, extra = s.usable_l1(rows, columns) // s.element_bytes, s.padded_k, s.extra_depth
     if k <= depth and 2 * (rows * depth + columns * (depth + extra)) <= room:

@@ -11,7 +11,7 @@ from tiling.problem import Problem
 
 
 def searched_tiling(problem: Problem, cores: int, *, batched: bool = False) -> GemmTunnerTiling | None:
-    """None if no offer fits."""
+    """Return the tiling that the vendor's search rates fastest, or None if none fits."""
     p = UnitProblem.of(problem, cores, batched)
     best: GemmPlan | None = None
     fewest = 0
@@ -25,7 +25,10 @@ def searched_tiling(problem: Problem, cores: int, *, batched: bool = False) -> G
 
 
 def _wins_tie(plan: GemmPlan, best: GemmPlan, p: UnitProblem) -> bool:
-    """A grid that mostly splits an operand's ragged rows wins outright. A full tie keeps the earlier plan."""
+    """Whether `plan` beats `best` at equal cycles. If nothing tells them apart, `best` stays.
+
+    A grid wins outright if most of its cores lie along an operand's unaligned rows.
+    """
     m_cores, n_cores = plan.rows.cores, plan.columns.cores
     if p.trans_a and p.m_ragged and m_cores > n_cores > 1:
         return True

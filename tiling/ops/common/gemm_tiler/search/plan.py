@@ -143,7 +143,7 @@ def largest_share(units: int, cores: int) -> int:
 
 
 def plan_of(o: Offer, p: UnitProblem) -> GemmPlan | None:
-    """None if the offer overflows a buffer or pads the problem too much."""
+    """Complete an offer. Return None if it overflows a buffer or pads the problem too much."""
     if _overflows(o, p):
         return None
     rows, columns = core_share(p.m, o.m_cores, o.panel_m), core_share(p.n, o.n_cores, o.panel_n)

@@ -47,7 +47,7 @@ def _offer(batch_cores: int, m_cores: int, n_cores: int, p: UnitProblem) -> Offe
 
 
 def _m_cores(available: int, p: UnitProblem) -> int:
-    """A core gets one unit of rows if there are cores enough, else 4 or a multiple of 8."""
+    """Count the cores along M. Each gets one unit of rows if it can, else 4 or a multiple of 8."""
     if available >= p.m and not p.trans_a:
         return p.m
     rows = ceil_div(p.m, available)
@@ -74,13 +74,16 @@ def _tile_side(units: int, cores: int, longest: int) -> int:
 
 
 def _tile_along_rows(units: int, cores: int, p: UnitProblem) -> int | None:
-    """The side along an operand's rows in memory. None if a share of a line or more would be cut badly."""
+    """Choose the tile's side along an operand's stored rows.
+
+    Return None if each core has a line or more and the side is no multiple of 8 units.
+    """
     side = _tile_side(units, cores, p.line)
     return None if ceil_div(units, cores) >= p.line and side % 8 else side
 
 
 def _padded_k(p: UnitProblem) -> int:
-    """Where K is the inner extent of both operands, a ragged one of over half a line counts as a line."""
+    """Round an unaligned K of over half a line up to a line, if both operands store K along their rows."""
     if p.ragged and p.trans_b and not p.trans_a and not p.fp32 and p.line // 2 < p.k < p.line:
         return p.line
     return p.k
