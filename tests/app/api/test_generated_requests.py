@@ -10,10 +10,17 @@ CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,re
 #: Random text is never a chip's name, so on its own it reaches little past the first check.
 LIKELY = {
     "chip": {"enum": ["910B3"]},
-    "op": {"enum": ["MatMulV3", "CatlassMatmul", "QuantBatchMatmulV3"]},
+    "op": {"enum": ["MatMulV3", "MatMulV2", "CatlassMatmul", "QuantBatchMatmulV3", "GroupedMatmul"]},
     "tiling": {"enum": [{"baseM": 64}, {"baseN": 4096}, {"l1M": 64}]},
     "workload": {"enum": ["64x64x64", "m,n,k\n1,2,3\n"]},
     "budget": {"enum": [2]},
+    "batch": {"enum": [1, 2]},
+    "groups": {"enum": [None, 4]},
+    "group_sizes": {"enum": [None, [1, 0, 0, 0]]},
+    "skew": {"enum": [0]},
+    "per_token": {"enum": [None]},
+    "per_tensor": {"enum": [False]},
+    "time_us": {"enum": [40.0]},
     **{name: {"type": "integer", "minimum": 1, "maximum": 300} for name in "mnk"},
 }
 REQUESTS = "Problem", "NamedProblem", "NewTiling", "NewMeasurement"
