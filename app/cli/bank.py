@@ -67,7 +67,11 @@ def check(
 
 
 @bank.command()
-def diff(old: Path, new: Path, as_json: AsJson = False) -> None:
+def diff(
+    old: Annotated[Path, typer.Argument(help="The earlier bank: its file, or its folder.")],
+    new: Annotated[Path, typer.Argument(help="The later bank.")],
+    as_json: AsJson = False,
+) -> None:
     """List the records that were removed, added or changed between two banks of one chip."""
     from tiling.banks import read_one_bank
     from tiling.deliver import diff_banks

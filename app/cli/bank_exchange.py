@@ -57,7 +57,10 @@ def export(
         Path | None,
         typer.Option(metavar="PATH", help="The bank's folder. For JSON a file, or else standard output."),
     ] = None,
-    form: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.CANN,
+    form: Annotated[
+        Format,
+        typer.Option("--format", case_sensitive=False, help="A bank for CANN, or JSON for another registry."),
+    ] = Format.CANN,
     chip: Annotated[
         str | None, typer.Option(help="Only this chip: its name, or the chip file that it was tuned with.")
     ] = None,

@@ -172,8 +172,8 @@ def _refusals(export: Export) -> Iterator[str]:
 def _how_to_confirm(export: Export) -> Iterator[str]:
     for op in sorted({bank.op for bank in export.banks}):
         if logged := get_op(op).delivery.logs_hit:
-            yield "To confirm a hit, run once with ASCEND_GLOBAL_LOG_LEVEL=1 ASCEND_SLOG_PRINT_TO_STDOUT=1"
-            yield f'  and look for "{logged}".'
+            yield "To confirm a hit, run once with ASCEND_GLOBAL_LOG_LEVEL=0 ASCEND_SLOG_PRINT_TO_STDOUT=1"
+            yield f'  and look for "Found in custom repo". "{logged}" alone may be a vendor\'s record.'
         else:
-            yield f"{op} is not known to log a hit. Profile it: a call's Block Dim should become"
-            yield "  the `blocks` of its best tiling in results.json."
+            yield f"{op} is not known to log a hit. Profile before and after, and"
+            yield "  `tilewright compare BEFORE AFTER --bank DIR` says which records took effect."
