@@ -56,7 +56,7 @@ def drawn_case(op, kind, draw):
     return None
 
 
-def varied_cases(seed, choose=lambda cases: cases[0]):
+def varied_cases(seed, choose):
     """A case of each op type that has a search, in turn, over the kinds of size."""
     draw = random.Random(seed)
     for kind in cycle(KINDS):
@@ -96,7 +96,7 @@ def describe(case):
     return f"{case.op.name} {case.problem} {case.target.chip.name} {case.target.cache}"
 
 
-def quality(shapes=30, seed=4):
+def quality(shapes=30, seed=5):
     shares, larger = [], 0
     for case in islice(varied_cases(seed, enumerable), shapes):
         every, found = searched(case, Search.enumerate, budget=MAX_BUDGET), searched(case)
@@ -146,6 +146,7 @@ STRATEGIES = {
     "screen and refine, no more": (plain, {}),
     "without the start from the default": (without("start_from_default"), {}),
     "without scouting": (without("scout"), {}),
+    "without lending the incumbent's details": (without("lend_details"), {}),
     "without changing pairs of details": (without("polish"), {}),
     "without skipping weak details": (under(lambda search: every_detail()), {}),
     "without stopping early": (under(lambda search: patch.object(search, "patience", DEFAULT_BUDGET)), {}),
@@ -154,9 +155,20 @@ STRATEGIES = {
 }
 
 
-def ablation(shapes=40, seed=3):
+def searched_further(cases):
+    """Spaces within the budget are enumerated by every strategy alike, so they tell nothing."""
+    return next((case for case in cases[:CANDIDATES] if not is_tiny(case)), None)
+
+
+def is_tiny(case):
+    structures = Search(Scorer([case], Settings())).structures
+    points = (details for structure in structures for details in structure.completions({}))
+    return next(islice(points, DEFAULT_BUDGET, None), None) is None
+
+
+def ablation(shapes=30, seed=6):
     rows = {name: [] for name in STRATEGIES}
-    for case in islice(varied_cases(seed), shapes):
+    for case in islice(varied_cases(seed, searched_further), shapes):
         searched(case, budget=20)  # Kernels are recorded once, which no strategy should pay for.
         runs = {}
         for name, (strategy, settings) in STRATEGIES.items():

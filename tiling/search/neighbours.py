@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from functools import partial
-from heapq import nsmallest
 
 from tiling.search.scoring import Scorer
 from tiling.search.strategy import Search
@@ -67,7 +66,7 @@ class _BriefSearch(Search):
                 subspace.learn_from(known[subspace.name])
         self.start_from_default()
         for leader in neighbour.best(max(_FEW, self.scorer.settings.top)):
-            self.trials(self._nearest(leader, _FEW), partial(Structure.screen, prefer=leader.preferences()))
+            self.trials(self.nearest(leader, _FEW), partial(Structure.screen, prefer=leader.preferences()))
         self.trials([s for s in self.structures if not s.screened][:_LOWEST_BOUNDS], self.screen_one)
         self._climb()
         self.trials(self.best(1), self.refine_one)
@@ -79,10 +78,5 @@ class _BriefSearch(Search):
         """Screen the structures around the fastest, until none of them is faster."""
         centre: list[Structure] = []
         while centre != (leaders := self.best(1)):
-            centre = leaders
-            self.trials(self._nearest(centre[0], _CLIMB, unscreened=True), self.screen_one)
-
-    def _nearest(self, to: Structure, count: int, *, unscreened: bool = False) -> list[Structure]:
-        cutoff = self.cutoff()
-        alike = [s for s in self.structures if s.subspace.name == to.subspace.name and s.lower_bound < cutoff]
-        return nsmallest(count, (s for s in alike if not (unscreened and s.screened)), key=to.distance)
+            centre, unscreened = leaders, (s for s in self.structures if not s.screened)
+            self.trials(self.nearest(centre[0], _CLIMB, unscreened), self.screen_one)

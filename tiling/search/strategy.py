@@ -5,6 +5,8 @@ Every visit to a structure is an Optuna trial. `benchmarks/search.py ablation` s
 
 import math
 from collections.abc import Callable, Iterable
+from functools import partial
+from heapq import nsmallest
 from itertools import islice
 
 from tiling.search.scoring import Scorer
@@ -16,6 +18,8 @@ _PATIENCE = 1 / 6
 _SCOUTED = 16
 #: A family that is this many times slower than the incumbent is not worth scouting.
 _FAR_BEHIND = 1.5
+#: How many structures around the incumbent try its details, and how many of the fastest then descend.
+_NEARBY, _RIVALS = 16, 6
 
 
 class Search:
@@ -43,6 +47,7 @@ class Search:
         else:
             self.sample(self.scorer.settings.sampler)
         self.refine()
+        self.lend_details()
         self.polish()
         if self.is_small():
             self.enumerate()
@@ -98,6 +103,24 @@ class Search:
 
     def refine(self) -> None:
         self.trials([s for s in self.structures if s.cost < math.inf], self.refine_one)
+
+    def lend_details(self) -> None:
+        """Try the incumbent's details in the structures around it, until none of them is faster."""
+        centre: list[Structure] = []
+        while centre != (leaders := self.best(1)):
+            centre = leaders
+            self.trials(
+                self.nearest(centre[0], _NEARBY), partial(Structure.screen, prefer=centre[0].preferences())
+            )
+            self.trials(self.best(_RIVALS), Structure.descend)
+
+    def nearest(self, to: Structure, count: int, among: Iterable[Structure] | None = None) -> list[Structure]:
+        """The unpruned structures most like one of this or of another search."""
+        cutoff = self.cutoff()
+        alike = (
+            s for s in (self.structures if among is None else among) if s.subspace.name == to.subspace.name
+        )
+        return nsmallest(count, (s for s in alike if s is not to and s.lower_bound < cutoff), key=to.distance)
 
     def polish(self) -> None:
         self.trials(self.best(1), Structure.change_pairs)

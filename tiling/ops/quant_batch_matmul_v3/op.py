@@ -138,7 +138,7 @@ class QuantBatchMatmulV3(OpType[GemmTunnerTiling]):
         return None
 
     def space(self, problem: Problem, target: Target) -> list[Family[GemmTunnerTiling]]:
-        return [RecordSpace(problem, target).family()]
+        return RecordSpace(problem, target).families()
 
     def claim(self, problem: Problem, target: Target) -> Claim | None:
         if problem.dtype != "int8" or problem.groups:

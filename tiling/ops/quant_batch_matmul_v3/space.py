@@ -6,7 +6,7 @@ split, a panel is one tile wide, and whatever streams has two buffers.
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 from tiling.arithmetic import ceil_div, even_cuts, round_up
@@ -72,6 +72,16 @@ class RecordSpace:
             least_us=_least_us,
         )
 
+    def families(self) -> list[Family[GemmTunnerTiling]]:
+        """The second is part of the first: to hold B in L1 takes a grid and a depth that pay only together."""
+        whole = self.family()
+        details = self.details | {"m_dim": self._grids_that_hold_b, "k_bl1": self._whole_depth_of_b}
+
+        def least_us(point: Point, problem: Problem, target: Target) -> float:
+            return _least_us(point, problem, target) if self._grids_that_hold_b(point) else math.inf
+
+        return [replace(whole, name="any"), replace(whole, details=details, least_us=least_us, name="B held")]
+
     def complete(self, given: Mapping[str, Any]) -> GemmTunnerTiling:
         """The classic default with the given fields, and those that follow from them worked out again."""
         if zero := next((name for name, value in given.items() if value < 1), None):
@@ -96,6 +106,16 @@ class RecordSpace:
         most = max(1, cores // (point.get("n_dim") or 1))
         counts = sorted({core_share(self.m, down, point["m_l0"]).cores for down in range(1, most + 1)})
         return sorted(counts, key=lambda down: (work(down), -down))[:_GRIDS_A_TILE]
+
+    def _grids_that_hold_b(self, point: Point) -> list[int]:
+        """Those that give each core one tile's width of B, if L1 has room for it."""
+        if 512 * point["n_l0"] * self.k >= self.chip.l1_bytes:
+            return []
+        across = ceil_div(self.n, point["n_l0"])
+        return [down for down in self._cores_down(point) if down * across <= self.chip.cube_cores]
+
+    def _whole_depth_of_b(self, point: Point) -> list[int]:
+        return [depth for depth in self._depths_of_b(point) if depth >= self.k]
 
     def _cores_across(self, point: Point) -> list[int]:
         """As many as get a tile, and the next fewer."""
