@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from simulator.chips import Chip
 from simulator.debug.timeline import track_of
-from simulator.ir.program import Action, Launch, Watch
+from simulator.ir.program import Activity, Launch, Watch
 from simulator.replay.log import Log, LogEntry, chosen_cores, record_log
 from simulator.timing import CacheState
 
@@ -77,7 +77,7 @@ def run_hooks(
     stacks: list[list[_Open]] = [[] for _ in range(log.cores)]
     for entry in log:
         stack = stacks[entry.core]
-        if entry.instruction.action is not Action.MARK:
+        if entry.instruction.activity is not Activity.MARK:
             for stage in stack:
                 stage.busy[track_of(entry.instruction)] += (entry.ended - entry.started) / chip.clock_mhz
                 stage.ended = max(stage.ended, entry.ended)

@@ -10,14 +10,14 @@ import numpy as np
 from simulator.chips import Chip
 from simulator.engine.layout import Array
 from simulator.errors import LimitError
-from simulator.ir.program import Action, Instruction, Launch, Watch
+from simulator.ir.program import Activity, Instruction, Launch, Watch
 from simulator.replay.log import MAX_LOG_ENTRIES, Times, chosen_cores, record_times
 from simulator.run import MAX_INSTRUCTIONS
 from simulator.timing import CacheState
 
 #: Waits get a track of their own, so that they are not taken for scalar work.
 WAITING = "FLOWCTRL"
-_SYNCHRONISING = (Action.SIGNAL, Action.WAIT, Action.BARRIER)
+_SYNCHRONISING = (Activity.SIGNAL, Activity.WAIT, Activity.BARRIER)
 _FIRST_INSTRUCTIONS = 1_000_000
 _LEAST_ENTRIES = 50_000
 
@@ -58,7 +58,7 @@ class Spans:
 
 
 def track_of(instruction: Instruction) -> str:
-    return WAITING if instruction.action in _SYNCHRONISING else instruction.pipe
+    return WAITING if instruction.activity in _SYNCHRONISING else instruction.pipe
 
 
 def first_spans(launch: Launch, chip: Chip, cache: CacheState, cores: Sequence[int], count: int) -> Spans:

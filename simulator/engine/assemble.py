@@ -13,7 +13,7 @@ from simulator.ir.program import (
     MAX_SLOTS,
     PIPES,
     SPACES,
-    Action,
+    Activity,
     Branch,
     Compute,
     Instruction,
@@ -57,7 +57,7 @@ def assemble(program: Program, *, logging: bool) -> Bytecode:
 
 def logged_values(instruction: Instruction, watch: Watch) -> list[Value]:
     """What a log entry holds: six numbers for each operand, then the parameters."""
-    if not watch.operands and instruction.action is not Action.MARK:
+    if not watch.operands and instruction.activity is not Activity.MARK:
         return []
     placed = [value for view in instruction.operands.values() for value in view.values()]
     return placed + list(instruction.params.values())
@@ -106,7 +106,7 @@ class _Assembler:
             constants=tuple(self.constants),
             slots=(len(self.program.buffers) + 1) * MAX_SLOTS,
             uses_vector_cores=any(
-                isinstance(s, Instruction) and s.action is not Action.MARK for s in walk(body)
+                isinstance(s, Instruction) and s.activity is not Activity.MARK for s in walk(body)
             ),
         )
 
@@ -190,24 +190,24 @@ class _Assembler:
     def _reads(self, instruction: Instruction) -> list[Value] | None:
         if self._logs(instruction):
             return [*self._encode(instruction)[1].values(), *logged_values(instruction, self.program.watch)]
-        return None if instruction.action is Action.MARK else [*self._encode(instruction)[1].values()]
+        return None if instruction.activity is Activity.MARK else [*self._encode(instruction)[1].values()]
 
     def _logs(self, instruction: Instruction) -> bool:
         watch = self.program.watch
-        wanted = watch.marks if instruction.action is Action.MARK else instruction.pipe in watch.pipes
+        wanted = watch.marks if instruction.activity is Activity.MARK else instruction.pipe in watch.pipes
         return self.logging and wanted
 
     def _encode(self, instruction: Instruction) -> tuple[int, dict[str, Value], Fields]:
         """The opcode, the fields that name registers, and the fields that are plain numbers."""
-        action, params = instruction.action, instruction.params
-        if action is Action.SCALAR:
+        activity, params = instruction.activity, instruction.params
+        if activity is Activity.SCALAR:
             if "constant" not in instruction.static:
                 return opcodes.WORK, {"cycles": params["cycles"]}, {}
             return opcodes.WORK_CONSTANT, {}, {"constant": self._constant(instruction)}
-        op = opcodes.BY_NAME[action.name.lower()]
-        if action in (Action.SIGNAL, Action.WAIT):
+        op = opcodes.BY_NAME[activity.name.lower()]
+        if activity in (Activity.SIGNAL, Activity.WAIT):
             return op, {"flag": params["flag"]}, {}
-        if action in (Action.BARRIER, Action.MARK):
+        if activity in (Activity.BARRIER, Activity.MARK):
             return op, {}, {}
         reads, fixed = self._slots(instruction, opcodes.OPCODES[op])
         dst = instruction.operands["dst"]
@@ -217,10 +217,10 @@ class _Assembler:
         fixed["traits"] = layout.CHANGES_LAYOUT if changes_layout else 0
         if instruction.static.get("unit_flag"):
             fixed["traits"] |= layout.UNIT_FLAG
-        if action is Action.MMAD:
+        if activity is Activity.MMAD:
             reads |= {"rows": src.rows, "cols": dst.cols, "depth": src.cols}
             return op, reads, fixed | {"element_bytes": src.storage.element_bytes}
-        if action is Action.MOVE:
+        if activity is Activity.MOVE:
             worked = src if instruction.static.get("reduces") else dst
             reads |= {"rows": worked.stored_rows, "cols": worked.stored_cols}
             fixed["element_bytes"] = max(dst.storage.element_bytes, src.storage.element_bytes)
@@ -229,7 +229,7 @@ class _Assembler:
                 reads,
                 fixed | {"space": _space(dst), "passes": _VECTOR_PASSES.get(instruction.name, 1)},
             )
-        far, near, option = (src, dst, "bypass_l2") if action is Action.LOAD else (dst, src, "atomic")
+        far, near, option = (src, dst, "bypass_l2") if activity is Activity.LOAD else (dst, src, "atomic")
         assert isinstance(far.storage, Tensor)
         reads |= dict(zip(("row", "col", "rows", "cols", "stride"), far.values()[1:], strict=True))
         reads[option] = params.get(option, 0)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator
 
-from simulator.ir.program import Action, Branch, Compute, Instruction, Loop, Program, RecurringTask, walk
+from simulator.ir.program import Activity, Branch, Compute, Instruction, Loop, Program, RecurringTask, walk
 from simulator.ir.values import Scalar, Value, Variable
 from simulator.ir.views import Buffer, View
 
@@ -114,7 +114,7 @@ def _used(program: Program) -> Counter[Scalar]:
         match statement:
             case Compute(target, operator, arguments) if operator != "advance":
                 sources.setdefault(target, []).extend(arguments)
-            case Instruction() if statement.action is not Action.MARK:
+            case Instruction() if statement.activity is not Activity.MARK:
                 pending += [v for view in statement.operands.values() for v in view.values()[:-1]]
                 pending += statement.params.values()
             case Loop():

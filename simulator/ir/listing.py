@@ -7,7 +7,7 @@ from itertools import islice
 from simulator.errors import LimitError
 from simulator.ir.expressions import Expressions
 from simulator.ir.program import (
-    Action,
+    Activity,
     Branch,
     Compute,
     Instruction,
@@ -119,7 +119,7 @@ class _Lister:
     def _block(self, statements: list[Statement], depth: int, ways: list[Path]) -> list[str]:
         lines, previous = [], None
         for statement in map(_unwrapped, statements):
-            if isinstance(statement, Instruction) and statement.action is Action.MARK:
+            if isinstance(statement, Instruction) and statement.activity is Activity.MARK:
                 if statement is not previous:
                     opens = statement.name == "begin"
                     lines += [f"{_INDENT * depth}stage {statement.stage[-1]!r}:"] * opens
@@ -157,7 +157,7 @@ class _Lister:
 def _unwrapped(statement: Statement) -> Statement:
     """The vector cores' copy of a stage's beginning or end has a section to itself."""
     inner = statement.body[0] if isinstance(statement, Section) and len(statement.body) == 1 else statement
-    return inner if isinstance(inner, Instruction) and inner.action is Action.MARK else statement
+    return inner if isinstance(inner, Instruction) and inner.activity is Activity.MARK else statement
 
 
 def _taking(ways: list[Path], branch: Branch, answer: bool) -> str:

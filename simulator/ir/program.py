@@ -37,7 +37,7 @@ class SourceLine(NamedTuple):
         return f"{self.file}:{self.line}"
 
 
-class Action(Enum):
+class Activity(Enum):
     """How the engine times an instruction, whatever its name."""
 
     LOAD = auto()  # global memory to a buffer
@@ -56,7 +56,7 @@ class Instruction:
     """One operation. Its operands go by role: `dst`, `src`, `src2`, and `bias` or `scale`."""
 
     name: str
-    action: Action
+    activity: Activity
     pipe: str
     operands: Mapping[str, "View"]
     params: Mapping[str, "Value"]
@@ -140,8 +140,6 @@ class Program:
 
     name: str
     symbols: dict[str, "Scalar"]
-    #: The symbols that stand for sequences of integers.
-    arrays: frozenset[str]
     core_id: "Scalar"
     core_count: "Scalar"
     tensors: list["Tensor"]
@@ -150,6 +148,8 @@ class Program:
     setup: list[Statement]
     body: list[Statement]
     watch: Watch = field(default_factory=Watch)
+    #: The symbols that stand for sequences of integers.
+    arrays: frozenset[str] = frozenset()
 
     def bind(self, cores: int, /, **values: int | Sequence[int]) -> "Launch":
         """Give every symbol a value, for a launch on `cores` cube cores. Other names are ignored."""

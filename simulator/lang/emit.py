@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from simulator.errors import CheckError
-from simulator.ir.program import Action, Instruction
+from simulator.ir.program import Activity, Instruction
 from simulator.ir.recorder import active, kernel_line, misuse
 from simulator.ir.values import Value, require_values
 from simulator.ir.views import Buffer, Tensor, View
@@ -30,18 +30,18 @@ ROUTES = {
 
 def emit(
     name: str,
-    action: Action,
+    activity: Activity,
     pipe: str = "SCALAR",
     operands: Mapping[str, View] | None = None,
     params: Mapping[str, Value] | None = None,
     **static: Any,
 ) -> None:
-    active().scope.statements.append(instruction(name, action, pipe, operands or {}, params or {}, static))
+    active().scope.statements.append(instruction(name, activity, pipe, operands or {}, params or {}, static))
 
 
 def instruction(
     name: str,
-    action: Action,
+    activity: Activity,
     pipe: str,
     operands: Mapping[str, View],
     params: Mapping[str, Value],
@@ -51,13 +51,13 @@ def instruction(
     require_views(name, **operands)
     require_values(*params.values())
     spaces = {view.space for view in operands.values()} - {"GM"}
-    if action is not Action.MARK and spaces and ("UB" in spaces) != (recorder.section == "vector"):
+    if activity is not Activity.MARK and spaces and ("UB" in spaces) != (recorder.section == "vector"):
         where = "inside" if "UB" in spaces else "outside"
         raise misuse(f"{name} on {' and '.join(sorted(spaces))} belongs {where} vector_cores()")
     target = operands["dst"].storage if "dst" in operands else None
     if isinstance(target, Tensor) and target.role == "input" and not target.output_name:
         raise misuse(f"{name} writes to the input {target.name}; pair it with an output by in_place()")
-    return Instruction(name, action, pipe, operands, params, static, kernel_line(), tuple(recorder.stages))
+    return Instruction(name, activity, pipe, operands, params, static, kernel_line(), tuple(recorder.stages))
 
 
 def emit_transfer(
@@ -80,8 +80,8 @@ def emit_transfer(
     if dst.space != "GM" and not (isinstance(atomic, int) and atomic == 0):
         raise misuse(f"an atomic {name} adds to global memory only, not to {dst.space}")
     pipe = ROUTES[src.space, dst.space]
-    action = Action.LOAD if src.space == "GM" else Action.STORE if dst.space == "GM" else Action.MOVE
-    emit(name, action, pipe, {"dst": dst, "src": src, **(tables or {})}, params, **static)
+    activity = Activity.LOAD if src.space == "GM" else Activity.STORE if dst.space == "GM" else Activity.MOVE
+    emit(name, activity, pipe, {"dst": dst, "src": src, **(tables or {})}, params, **static)
 
 
 def require_fixpipe_types(name: str, dst: View, src: View, *, scaled: bool = False) -> None:

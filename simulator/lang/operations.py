@@ -5,7 +5,7 @@ from typing import Any, overload
 
 from simulator.ir import values
 from simulator.ir.dtypes import ELEMENT_BYTES
-from simulator.ir.program import Action
+from simulator.ir.program import Activity
 from simulator.ir.recorder import misuse
 from simulator.ir.values import Value
 from simulator.ir.views import View
@@ -45,7 +45,7 @@ def mmad(
             f"not {a.dtype} by {b.dtype} into {dst.dtype}"
         )
     operands["dst"] = dst.cut(a.rows, b.cols)
-    emit("mmad", Action.MMAD, "CUBE", operands, {"accumulate": accumulate}, unit_flag=unit_flag)
+    emit("mmad", Activity.MMAD, "CUBE", operands, {"accumulate": accumulate}, unit_flag=unit_flag)
 
 
 def fixpipe(
@@ -74,7 +74,7 @@ def fill(dst: View, value: float = 0) -> None:
         raise misuse(f"fill works in L1 or UB, not {dst.space}")
     if not isinstance(value, int | float) or not _holds(dst.dtype, value):
         raise misuse(f"fill needs a plain number that {dst.dtype} holds, not {value!r}")
-    emit("fill", Action.MOVE, "VECTOR" if dst.space == "UB" else "MTE2", {"dst": dst}, value=value)
+    emit("fill", Activity.MOVE, "VECTOR" if dst.space == "UB" else "MTE2", {"dst": dst}, value=value)
 
 
 def cast(dst: View, src: View) -> None:
@@ -125,7 +125,7 @@ def broadcast(dst: View, src: View) -> None:
     """Repeat `src`, which is one row or one column, over all of `dst`."""
     operands = {"dst": dst, "src": src}
     _require_spaces("broadcast", operands, dst="UB", src="UB")
-    emit("broadcast", Action.MOVE, "VECTOR", operands)
+    emit("broadcast", Activity.MOVE, "VECTOR", operands)
 
 
 def row_sum(dst: View, src: View) -> None:
@@ -141,9 +141,9 @@ def row_max(dst: View, src: View) -> None:
 def scalar_work(cycles: "Value | str") -> None:
     """Keep the scalar unit busy, for a number of cycles or for the chip's or op's constant of that name."""
     if isinstance(cycles, str):
-        emit("scalar_work", Action.SCALAR, constant=cycles)
+        emit("scalar_work", Activity.SCALAR, constant=cycles)
     else:
-        emit("scalar_work", Action.SCALAR, params={"cycles": cycles})
+        emit("scalar_work", Activity.SCALAR, params={"cycles": cycles})
 
 
 def _holds(dtype: str, value: float) -> bool:
@@ -160,7 +160,7 @@ def _binary(name: str, dst: View, a: View, b: View | float) -> None:
 
 def _reduce_rows(name: str, dst: View, src: View) -> None:
     _require_spaces(name, {"dst": dst, "src": src}, dst="UB", src="UB")
-    emit(name, Action.MOVE, "VECTOR", {"dst": dst.cut(src.rows, 1), "src": src}, reduces=True)
+    emit(name, Activity.MOVE, "VECTOR", {"dst": dst.cut(src.rows, 1), "src": src}, reduces=True)
 
 
 def _require_floats(operation: str, **operands: View) -> None:
@@ -173,7 +173,7 @@ def _require_floats(operation: str, **operands: View) -> None:
 def _vector(name: str, dst: View, static: Mapping[str, Any] | None = None, /, **sources: View) -> None:
     _require_spaces(name, {"dst": dst, **sources}, dst="UB", src="UB", src2="UB")
     first = sources["src"]
-    emit(name, Action.MOVE, "VECTOR", {"dst": dst.cut(first.rows, first.cols), **sources}, **(static or {}))
+    emit(name, Activity.MOVE, "VECTOR", {"dst": dst.cut(first.rows, first.cols), **sources}, **(static or {}))
 
 
 def _require_spaces(operation: str, operands: dict[str, View], **spaces: str) -> None:

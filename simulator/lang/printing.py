@@ -1,6 +1,6 @@
 """Printing from a core."""
 
-from simulator.ir.program import Action
+from simulator.ir.program import Activity
 from simulator.ir.recorder import misuse
 from simulator.ir.values import Scalar, Value
 from simulator.ir.views import View
@@ -21,4 +21,4 @@ def printf(form: str, *arguments: "Value | float | str | View") -> None:
     logged = Logged([a.cut(1, 1) if isinstance(a, View) else a for a in arguments])
     # As scalar work, and not a mark, it is enough to launch the vector cores.
     params = {"cycles": 0, **logged.values}
-    emit("printf", Action.SCALAR, "SCALAR", logged.views, params, form=form, content=logged)
+    emit("printf", Activity.SCALAR, "SCALAR", logged.views, params, form=form, content=logged)

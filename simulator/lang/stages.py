@@ -7,7 +7,7 @@ from pathlib import Path
 from types import CodeType, TracebackType
 from typing import Any, ParamSpec, Self, TypeVar
 
-from simulator.ir.program import Action, Instruction, Section, Statement, walk
+from simulator.ir.program import Activity, Instruction, Section, Statement, walk
 from simulator.ir.recorder import active, kernel_frame, misuse
 from simulator.lang.emit import instruction
 from simulator.lang.logged import Logged
@@ -65,7 +65,7 @@ class stage:
         logged, key = Logged(content), (self._module, self._name)
         number = active().stage_ids.setdefault(key, len(active().stage_ids))
         static = {"content": logged, "module": self._module, "id": number}
-        return instruction(name, Action.MARK, "SCALAR", logged.views, logged.values, static)
+        return instruction(name, Activity.MARK, "SCALAR", logged.views, logged.values, static)
 
 
 def _module_of(code: CodeType) -> str:

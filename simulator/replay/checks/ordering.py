@@ -4,7 +4,7 @@ from collections import Counter, defaultdict, deque
 
 import numpy as np
 
-from simulator.ir.program import Action
+from simulator.ir.program import Activity
 from simulator.replay.execution.regions import Matrix
 from simulator.replay.log import Log, LogEntry
 
@@ -29,17 +29,17 @@ class Ordering:
         return bool(self._clocks[core, other] >= epoch)
 
     def see(self, entry: LogEntry) -> None:
-        action, core, clocks = entry.instruction.action, entry.core, self._clocks
-        if action is Action.SIGNAL:
+        activity, core, clocks = entry.instruction.activity, entry.core, self._clocks
+        if activity is Activity.SIGNAL:
             for partner in self._partners(core):
                 self._sent[core, partner, entry.params["flag"]].append(clocks[core].copy())
             clocks[core, core] += 1
-        elif action is Action.WAIT:
+        elif activity is Activity.WAIT:
             for partner in self._partners(core):
                 clocks[core] = np.maximum(
                     clocks[core], self._sent[partner, core, entry.params["flag"]].popleft()
                 )
-        elif action is Action.BARRIER:
+        elif activity is Activity.BARRIER:
             self._barrier(core)
 
     def _barrier(self, core: int) -> None:
