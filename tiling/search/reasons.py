@@ -19,7 +19,7 @@ NOT_ACROSS_DRAWS = "the gain does not hold across the draws of group sizes: give
 
 #: Below this, launch and set-up dominate, and the constants were fitted to no such timing.
 SHORTEST_TIMED_US = 9
-TOO_SHORT = f"less certain: no device timings cover kernels shorter than about {SHORTEST_TIMED_US} us"
+TOO_SHORT = f"less certain: no device has timed a tuned tiling shorter than about {SHORTEST_TIMED_US} us"
 
 
 def faster(speedup: float) -> str:

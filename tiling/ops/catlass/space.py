@@ -5,20 +5,19 @@ from functools import partial
 
 from simulator.chips import Chip
 from tiling.arithmetic import ceil_div, even_cuts, round_down, round_up
-from tiling.ops.catlass import stock
+from tiling.ops.catlass import domain, stock
 from tiling.ops.catlass.tiling import Policy, Tiling
 from tiling.ops.common.bounds import least_tiled_us
 from tiling.problem import Problem, Target
 from tiling.registry.space import Family, Point, Values
 from tiling.roofline import roofline
 
-_LONGEST_SIDE = 512
 #: Bytes of K in an L1 tile. Whole lines of 512 load fastest, so they come first.
 _TILE_BYTES = (1024, 512, 2048, 4096, 768, 256, 384, 128)
 _SECTOR_BYTES = 128
 _SWIZZLE_OFFSETS = (3, 1, 2, 4, 6, 8)
-#: The most that example 09 ever uses, and the shortest K worth a reduction.
-_MOST_SLICES, _SHORTEST_SPLIT_K = 16, 1024
+#: The shortest K worth a reduction.
+_SHORTEST_SPLIT_K = 1024
 
 
 def families(problem: Problem, chip: Chip) -> list[Family[Tiling]]:
@@ -41,7 +40,8 @@ class _Space:
         return Tiling(**{**derived, **point})
 
     def block_sides(self) -> dict[str, list[int]]:
-        return {"l1M": self.sides(self.problem.m), "l1N": self.sides(self.problem.n)}
+        widths = [n for n in self.sides(self.problem.n) if not domain.straddles_lines(n, self.problem)]
+        return {"l1M": self.sides(self.problem.m), "l1N": widths}
 
     def details(self, slices: Values) -> dict[str, Values]:
         return {
@@ -71,8 +71,8 @@ class _Space:
         ):
             return math.inf
         # As many cores as it takes for the whole blocks' waves to drop out of the bound.
-        unbounded = self.chip.cube_cores * _MOST_SLICES
-        thin = problem.model_copy(update={"k": ceil_div(problem.k, _MOST_SLICES)})
+        unbounded = self.chip.cube_cores * domain.MOST_SLICES
+        thin = problem.model_copy(update={"k": ceil_div(problem.k, domain.MOST_SLICES)})
         return max(
             least_tiled_us(thin, target, point["l1M"], point["l1N"], unbounded),
             roofline(problem, target).time_us,
@@ -89,7 +89,7 @@ class _Space:
     def sides(self, extent: int) -> list[int]:
         """Sides that share the extent evenly, those that keep rows on whole sectors, and powers of two."""
         units = self.unit, _SECTOR_BYTES // self.size
-        sides = {side for unit in units for side in even_cuts(extent, unit, _LONGEST_SIDE)}
+        sides = {side for unit in units for side in even_cuts(extent, unit, domain.LONGEST_TILE_SIDE)}
         return sorted(sides | {side for side in (32, 64, 128, 256) if side < extent})
 
     def tile_depths(self, point: Point) -> list[int]:
@@ -117,7 +117,7 @@ class _Space:
         )
         counts = [waves * cores // self.blocks(point) for waves in (1, 2, 3)]
         counts += [stock.stock_split(self.problem, cores, *tile), 2, 4, 8]
-        most = min(_MOST_SLICES, ceil_div(self.problem.k, tile[2]))
+        most = min(domain.MOST_SLICES, ceil_div(self.problem.k, tile[2]))
         return [count for count in dict.fromkeys(min(count, most) for count in counts) if count > 1]
 
     def policies(self, point: Point) -> list[Policy]:

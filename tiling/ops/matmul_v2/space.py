@@ -1,8 +1,4 @@
-"""MatMulV2's search space: a tile, a grid of cores, and how each operand stays in L1.
-
-No device has timed two tilings of one problem, and a search exploits every flaw of its simulator. So it keeps
-to the kinds of tiling that the default runs: one wave of blocks, and two buffers for whatever is reloaded.
-"""
+"""MatMulV2's search space: a tile, a grid of cores, and how each operand stays in L1, inside `domain`."""
 
 import math
 from collections.abc import Sequence
@@ -11,6 +7,7 @@ from dataclasses import fields
 from tiling.arithmetic import ceil_div, round_up
 from tiling.ops.common.gemm_tiler import UNIT, GemmTunnerTiling, core_share, gemm_record
 from tiling.ops.matmul_v2.completion import LINE_DEPTH, grids
+from tiling.ops.matmul_v2.domain import RELOAD_BUFFERS
 from tiling.ops.matmul_v2.kernel import DYNAMIC
 from tiling.ops.matmul_v2.partition import FRACTAL_BYTES, unit_sizes
 from tiling.ops.matmul_v2.rules import Room
@@ -134,7 +131,7 @@ class TilingSpace:
         )
 
     def buffers(self, tiles: int, cores: int, depth: int) -> int:
-        return 1 if depth >= self.k and tiles <= cores else 2
+        return 1 if depth >= self.k and tiles <= cores else RELOAD_BUFFERS
 
     def build(self, point: Point) -> GemmTunnerTiling:
         """B stays resident if its share fits beside A's panels. Reloading it for each of them is dear."""

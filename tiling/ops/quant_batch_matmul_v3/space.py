@@ -1,7 +1,6 @@
 """The records that a search tries, and the fields that follow from a partial one.
 
-No device has compared two tilings of this op, so the space keeps to the kind that the vendor ships: K is not
-split, a panel is one tile wide, and whatever streams has two buffers.
+The space keeps inside `domain`. K is not split, and a panel is one tile wide.
 """
 
 import math
@@ -13,6 +12,7 @@ from tiling.arithmetic import ceil_div, even_cuts, round_up
 from tiling.errors import InputError
 from tiling.ops.common.gemm_tiler import GemmTunnerTiling, core_share, gemm_default, gemm_record
 from tiling.ops.quant_batch_matmul_v3.classic import forced_tile, overridden
+from tiling.ops.quant_batch_matmul_v3.domain import RELOAD_BUFFERS
 from tiling.ops.quant_batch_matmul_v3.host_tiling import MAX_BIAS_COLUMNS
 from tiling.ops.quant_batch_matmul_v3.mode import Mode
 from tiling.ops.quant_batch_matmul_v3.rules import WIDEST_TILE, table_bytes
@@ -154,7 +154,7 @@ class RecordSpace:
 
     def _buffers(self, units: int, cores: int, tile: int, depth: int) -> int:
         """One is enough for a panel that holds the core's whole share."""
-        return 1 if depth >= self.k and core_share(units, cores, tile).panels == 1 else 2
+        return 1 if depth >= self.k and core_share(units, cores, tile).panels == 1 else RELOAD_BUFFERS
 
     def _sum_buffers(self, point: Point) -> list[int]:
         x, y = 16 * point["m_l0"], 16 * point["n_l0"]
