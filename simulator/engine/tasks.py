@@ -1,6 +1,6 @@
 """The quick mode's one shortcut: a recurring task that runs steadily is replaced by its mean time.
 
-A skipped task leaves L2 and memory alone, so tasks that depend much on either are always simulated.
+A skipped task leaves L2 and memory alone, so a task that depends much on either needs a far longer sample.
 """
 
 from simulator.engine.jit import compiled
@@ -9,6 +9,7 @@ from simulator.engine.layout import (
     COUNTERS,
     CUBE,
     DELAYED,
+    EVICTED,
     MISSED,
     MMAD_RING,
     READ,
@@ -23,6 +24,8 @@ from simulator.ir.program import PIPES
 _SAMPLED_WAVES = 2
 _MOST_CONTENTION = 0.045
 _MOST_WRITTEN = 0.125
+#: A long sample has so many waves and has replaced all of L2 so often. It holds the task's usual waits.
+_LONG_WAVES, _TURNOVERS = 8, 3
 _PIPE_COUNT = len(PIPES)
 _UNTRACKED = -1
 
@@ -57,6 +60,10 @@ def end_task(machine: Record, chip: Record, core: Record, kinds: Array) -> None:
     for counter in range(COUNTERS):
         kind.counters[counter] += core.counters[counter] - core.task_counters[counter]
     if kind.runs < _SAMPLED_WAVES * machine.cube_cores:
+        return
+    replaced = kind.counters[MISSED] + kind.counters[EVICTED]
+    if kind.runs >= _LONG_WAVES * machine.cube_cores and replaced >= _TURNOVERS * chip.l2_bytes:
+        kind.settled = True
         return
     if kind.counters[WRITTEN] > _MOST_WRITTEN * kind.counters[READ]:
         # Its write-out overlaps the next task, and its write-backs come later still.

@@ -13,6 +13,7 @@ from simulator.lang import (
     kernel,
     loop,
     signal,
+    task,
     vector_cores,
     wait,
 )
@@ -53,7 +54,8 @@ def single_core_split(s: Symbols, form: V3Form, nest: Nest, order: int, converts
             _add_slices(library, nest, sums, rows, cols)
 
     for rows, cols in _strips(s, nest, core_id()):
-        compute(rows, cols)
+        with task(rows.length, cols.length):
+            compute(rows, cols)
         if converts_strips:
             signal(WRITTEN)
     if converts_strips:
