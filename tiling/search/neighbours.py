@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
-from functools import partial
 
 from tiling.search.scoring import Scorer
 from tiling.search.strategy import Search
@@ -66,7 +65,7 @@ class _BriefSearch(Search):
                 subspace.learn_from(known[subspace.name])
         self.start_from_default()
         for leader in neighbour.best(max(_FEW, self.scorer.settings.top)):
-            self.trials(self.nearest(leader, _FEW), partial(Structure.screen, prefer=leader.preferences()))
+            self.screen_around(leader, _FEW)
         self.trials([s for s in self.structures if not s.screened][:_LOWEST_BOUNDS], self.screen_one)
         self._climb()
         self.trials(self.best(1), self.refine_one)

@@ -102,17 +102,22 @@ class Search:
         self.study.run_sampled(name, self.scorer.settings.seed, screen, done)
 
     def refine(self) -> None:
-        self.trials([s for s in self.structures if s.cost < math.inf], self.refine_one)
+        screened = [s for s in self.structures if s.cost < math.inf]
+        self.trials(screened, self.refine_one, wanted=lambda s: s.can_descend(self._gap(s)))
 
     def lend_details(self) -> None:
         """Try the incumbent's details in the structures around it, until none of them is faster."""
         centre: list[Structure] = []
         while centre != (leaders := self.best(1)):
             centre = leaders
-            self.trials(
-                self.nearest(centre[0], _NEARBY), partial(Structure.screen, prefer=centre[0].preferences())
-            )
-            self.trials(self.best(_RIVALS), Structure.descend)
+            self.screen_around(centre[0], _NEARBY)
+            self.trials(self.best(_RIVALS), Structure.descend, wanted=Structure.can_descend)
+
+    def screen_around(self, centre: Structure, count: int) -> None:
+        """Screen the nearest structures with the details of one from this or from another search."""
+        prefer = centre.preferences()
+        untried = [s for s in self.nearest(centre, count) if not s.has_screened(prefer)]
+        self.trials(untried, partial(Structure.screen, prefer=prefer))
 
     def nearest(self, to: Structure, count: int, among: Iterable[Structure] | None = None) -> list[Structure]:
         """The unpruned structures most like one of this or of another search."""
@@ -144,12 +149,19 @@ class Search:
         structure.screen(structure.subspace.preferred)
 
     def refine_one(self, structure: Structure) -> None:
-        structure.descend(gap=structure.cost / self._leaders[-1].cost - 1)
+        structure.descend(self._gap(structure))
         if all(structure.cost <= other.cost for other in self.families[structure.subspace]):
             structure.subspace.preferred = structure.preferences()
 
+    def _gap(self, structure: Structure) -> float:
+        return structure.cost / self._leaders[-1].cost - 1
+
     def trials(
-        self, structures: Iterable[Structure], step: Callable[[Structure], None], limit: float = math.inf
+        self,
+        structures: Iterable[Structure],
+        step: Callable[[Structure], None],
+        limit: float = math.inf,
+        wanted: Callable[[Structure], bool] | None = None,
     ) -> None:
         """A trial for each structure that our sampler proposes, until patience or `limit` units run out."""
         scorer = self.scorer
@@ -167,7 +179,7 @@ class Search:
             stalled = scorer.used - progressed >= self.patience and len(self._leaders) == scorer.settings.top
             return stalled or scorer.spent or scorer.used - began >= limit
 
-        self.study.run(structures, visit, done)
+        self.study.run(structures, visit, done, wanted)
 
 
 def _fastest(structures: Iterable[Structure], count: int) -> list[Structure]:

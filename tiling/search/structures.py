@@ -43,6 +43,10 @@ class Subspace:
         """Start with what a search of the same family has learnt on a like problem."""
         self.effects, self.preferred = dict(other.effects), other.preferred
 
+    def could_close(self, knob: str, gap: float) -> bool:
+        """Whether a detail's effect so far is large enough to make up this share of the time."""
+        return 2 * self.effects.get(knob, math.inf) >= gap
+
     def values(self, knob: str, point: Point) -> Sequence[Any]:
         return self._allowed(knob, self.family.details[knob], point)
 
@@ -72,6 +76,7 @@ class Structure:
         self.cost = math.inf
         self._values: dict[Details, Sequence[Any]] = {}
         self._costs: dict[Details, float] = {}
+        self._preferences: Preferences | None = None
 
     @property
     def screened(self) -> bool:
@@ -97,13 +102,25 @@ class Structure:
             if self._evaluate(details) < math.inf or self.subspace.scorer.spent:
                 return
 
+    def has_screened(self, prefer: Preferences) -> bool:
+        return self._costs.get(next(self.completions(prefer), ()), math.inf) < math.inf
+
+    def can_descend(self, gap: float = 0.0) -> bool:
+        """Whether `descend` has a tiling to try."""
+        return any(
+            details not in self._costs
+            for at, knob in enumerate(self.subspace.details)
+            if self.subspace.could_close(knob, gap)
+            for details in self._moves(self.details, at, self.preferences())
+        )
+
     def descend(self, gap: float = 0.0) -> None:
         """Change one detail at a time while that helps. Skip those too weak to make up the share `gap`."""
         before, effects = math.inf, self.subspace.effects
         while self.cost < before * (1 - LEAST_PROGRESS):
             before = self.cost
             for at, knob in enumerate(self.subspace.details):
-                if 2 * effects.get(knob, math.inf) >= gap:
+                if self.subspace.could_close(knob, gap):
                     cost = self.cost
                     for details in self._moves(self.details, at, self.preferences()):
                         if (moved := self._evaluate(details)) < math.inf:
@@ -151,9 +168,12 @@ class Structure:
 
     def preferences(self) -> Preferences:
         """The details in which its best tiling departs from their first values."""
-        indices = [self._values_after(self.details[:at]).index(own) for at, own in enumerate(self.details)]
-        chosen = zip(self.subspace.details, self.details, indices, strict=False)
-        return {knob: (value, index) for knob, value, index in chosen if index}
+        if self._preferences is None:
+            own = self.details
+            indices = [self._values_after(own[:at]).index(value) for at, value in enumerate(own)]
+            chosen = zip(self.subspace.details, own, indices, strict=False)
+            self._preferences = {knob: (value, index) for knob, value, index in chosen if index}
+        return self._preferences
 
     def _keeping(self, details: Details) -> Preferences:
         return {knob: (value, 0) for knob, value in zip(self.subspace.details, details, strict=True)}
@@ -181,7 +201,7 @@ class Structure:
         tiling = self.subspace.family.build(self.point(details))
         self._costs[details] = cost = self.subspace.scorer.cost(tiling)
         if cost < self.cost:
-            self.details, self.tiling, self.cost = details, tiling, cost
+            self.details, self.tiling, self.cost, self._preferences = details, tiling, cost, None
         return cost
 
 

@@ -26,24 +26,27 @@ _FAMILY = "family"
 
 Params = Mapping[str, CategoricalChoiceType]
 Step = Callable[[Structure], None]
+Filter = Callable[[Structure], bool]
 
 
 class BoundSampler(BaseSampler):
-    """Proposes each structure once, unless its lower bound has come to prune it.
+    """Proposes each structure once, unless by its turn it is pruned or has nothing left to try.
 
     Those that have been simulated go first, by their time. The others follow by their bounds.
     """
 
-    def __init__(self, structures: Iterable[Structure], cutoff: Callable[[], float]) -> None:
+    def __init__(
+        self, structures: Iterable[Structure], cutoff: Callable[[], float], wanted: Filter | None = None
+    ) -> None:
         self._waiting = deque(sorted(structures, key=lambda s: (s.cost, s.lower_bound)))
-        self._cutoff = cutoff
+        self._cutoff, self._wanted = cutoff, wanted or (lambda _: True)
         self._proposed: Params = {}
 
     def exhausted(self) -> bool:
-        cutoff = self._cutoff()
-        while self._waiting and self._waiting[0].lower_bound >= cutoff:
-            self._waiting.popleft()
-        return not self._waiting
+        cutoff, waiting = self._cutoff(), self._waiting
+        while waiting and not (waiting[0].lower_bound < cutoff and self._wanted(waiting[0])):
+            waiting.popleft()
+        return not waiting
 
     def before_trial(self, study: optuna.Study, trial: FrozenTrial) -> None:
         self._proposed = _params(self._waiting.popleft())
@@ -81,9 +84,11 @@ class StructureStudy:
         #: For each trial that ran: its structure, and that structure's best tiling at the time.
         self._outcomes: dict[int, tuple[Structure, Any]] = {}
 
-    def run(self, structures: Iterable[Structure], step: Step, done: Callable[[], bool]) -> None:
+    def run(
+        self, structures: Iterable[Structure], step: Step, done: Callable[[], bool], wanted: Filter | None
+    ) -> None:
         """Apply a step to those of the structures that our sampler proposes."""
-        sampler = BoundSampler(structures, self._cutoff)
+        sampler = BoundSampler(structures, self._cutoff, wanted)
         self._optimize(sampler, step, lambda: done() or sampler.exhausted())
 
     def run_sampled(self, name: str, seed: int, step: Step, done: Callable[[], bool]) -> None:

@@ -73,7 +73,7 @@ class RecordSpace:
         )
 
     def families(self) -> list[Family[GemmTunnerTiling]]:
-        """The second is part of the first: to hold B in L1 takes a grid and a depth that pay only together."""
+        """The second is a part of the first. Holding B in L1 needs a grid and a depth changed together."""
         whole = self.family()
         details = self.details | {"m_dim": self._grids_that_hold_b, "k_bl1": self._whole_depth_of_b}
 
