@@ -87,6 +87,7 @@ def dequantising(scales=COLS, out="fp16", loaded=True):
         tw.copy(left, a)
         tw.copy(right, b)
         tw.mmad(sums, left, right)
+        tw.scalar_work(10_000)  # So that the product is ready, and cannot hide the wait for the scale.
         if loaded:
             tw.copy(staged, scale)
             tw.copy(table, staged)
