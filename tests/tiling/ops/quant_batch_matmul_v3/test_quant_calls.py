@@ -108,7 +108,7 @@ def test_slow_controls_are_legal_and_ever_slower(m, n, k):
 
 def test_the_bounds_of_the_search_are_true():
     problem = Problem(m=48, n=1280, k=2048, dtype="int8", format_b="NZ", per_token=False, bias=True)
-    (family,), evaluator = OP.space(problem, TARGET), Evaluator(OP, problem, TARGET)
+    (family, _), evaluator = OP.space(problem, TARGET), Evaluator(OP, problem, TARGET)
     for m_l0 in family.structure["m_l0"]:
         for n_l0 in family.structure["n_l0"]:
             point = {"m_l0": m_l0, "n_l0": n_l0}
