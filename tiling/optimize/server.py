@@ -17,6 +17,8 @@ _CONFIG = "--additional-config"
 #: Doubling the chips is worth a word only if it saves this share of the matmul time.
 _WORTH_MORE_CHIPS = 0.25
 _WORTH_MORE_REPLICAS = 0.05
+#: The usual gap between two capture sizes.
+_FEW_ROWS = 8
 _NO_COMMUNICATION = "communication between chips is not counted"
 
 
@@ -77,7 +79,9 @@ def slower_than_the_next(server: Server, padded_us: Mapping[int, float], margin:
     """The capture sizes to drop, each with the size that it then runs as. `padded_us` is by tokens."""
     runs_as, larger = dict[int, int](), 0
     for size in reversed(server.capture_sizes):
-        if size in padded_us and larger in padded_us and padded_us[size] >= padded_us[larger] * (1 + margin):
+        # Added rows also cost norms and communication, which are not counted. So few may be added.
+        is_near = larger in padded_us and larger - size <= max(_FEW_ROWS, size // 8)
+        if is_near and size in padded_us and padded_us[size] >= padded_us[larger] * (1 + margin):
             runs_as[size] = larger
         else:
             larger = size

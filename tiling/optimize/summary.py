@@ -80,18 +80,19 @@ def answer(report: OptimizeReport) -> str:
 
 
 def _together(actions: Sequence[Action], steps: Sequence[StepTime]) -> str:
-    # The landmarks may miss both the sizes that gain and those that lose, and neither may go unsaid.
-    best, worst = max(steps, key=_saved), min(steps, key=_saved)
-    gains = [step for step in landmarks(steps) if _saved(step) > 0] or [best] * (_saved(best) > 0)
-    s = "" if actions[1:] else "s"
-    parts = []
-    if gains:
+    best, worst, s = max(steps, key=_saved), min(steps, key=_saved), "" if actions[1:] else "s"
+    gains, parts = [step for step in steps if _saved(step) >= _LEAST_SHARE], []
+    if len(gains) > _NAMED:
+        mean = percent(sum(map(_saved, gains)) / len(gains))
+        sizes, most = _sizes([step.tokens or 0 for step in gains]), _at(best, percent(_saved(best)))
+        parts.append(f"cut{s} matmul time by {mean} on average at {sizes}, and by {most}")
+    elif gains:
         parts.append(f"cut{s} matmul time by {_listed([_at(step, percent(_saved(step))) for step in gains])}")
     if _saved(worst) <= -_LEAST_SHARE:
         parts.append(f"add{s} {_at(worst, percent(-_saved(worst)))}")
     subject = f"{len(actions)} actions together" if actions[1:] else "1 action"
     basis = "measured" if all(action.evidence.startswith("measured") for action in actions) else "simulated"
-    return f"{subject} {', but '.join(parts) or f'save{s} nothing'} ({basis})."
+    return f"{subject} {', but '.join(parts) or f'save{s} next to nothing'} ({basis})."
 
 
 def _where(group: str, first: str) -> str:
@@ -113,6 +114,7 @@ def saving_text(action: Action, brief: bool = False) -> str:
     groups, sentences = list(dict.fromkeys(step.group for step in action.saved)), []
     for group in groups:
         gains = [step for step in action.saved if step.group == group and step.us > 0]
+        gains = [step for step in gains if step.share >= _LEAST_SHARE] or gains
         losses = [step for step in action.saved if step.group == group and step.share <= -_LEAST_SHARE]
         parts = [f"{verb} {amount(steps)}" for verb, steps in (("saves", gains), ("loses", losses)) if steps]
         if parts:
@@ -174,10 +176,11 @@ def _named(found: Sequence[tuple[StepTime, LayerTime]]) -> str:
         weight[layer.name] += layer.before_us / step.before_us
     names = sorted(tokens, key=lambda name: -weight[name])
     alike: dict[str, list[str]] = defaultdict(list)
-    for name in names[:_NAMED]:
+    named = names[:_NAMED] if names[_NAMED + 1 :] else names
+    for name in named:
         alike[f" at {_sizes(tokens[name])}" if tokens[name] else ""].append(name)
     text = "; ".join(_listed(layers) + sizes for sizes, layers in alike.items())
-    return f"{text}; and {len(names) - _NAMED:,} more" if names[_NAMED:] else text
+    return f"{text}; and {len(names) - _NAMED:,} more" if named != names else text
 
 
 def _amount(steps: Sequence[StepSaving]) -> str:

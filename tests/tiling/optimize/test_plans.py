@@ -92,9 +92,10 @@ def test_a_plan_replaces_its_own_files_and_never_a_users(tmp_path):
     assert (tmp_path / "plan" / "env.sh").read_text() == "mine"
 
 
-def test_a_capture_size_runs_as_the_next_one_that_is_kept():
-    server = Server(group="", capture_sizes=[8, 16, 24, 32], unpadded=[], environment=[], arguments=[])
-    assert slower_than_the_next(server, {8: 102, 16: 110, 24: 120, 32: 100}, 0.05) == {16: 32, 24: 32}
+def test_a_slower_capture_size_runs_as_the_next_one_that_is_kept_if_that_is_near():
+    times = {192: 121, 200: 120, 208: 120, 216: 110, 224: 120, 232: 100}
+    server = Server(group="", capture_sizes=list(times), unpadded=[], environment=[], arguments=[])
+    assert slower_than_the_next(server, times, 0.05) == {208: 232, 216: 232, 224: 232}
 
 
 def proposals(text):

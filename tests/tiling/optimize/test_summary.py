@@ -33,6 +33,10 @@ def plan(*steps):
         ({1: 80, 2048: 101.5}, "cuts matmul time by 20% at 1 token, but adds 1.5% at 2,048 tokens"),
         ({1: 80, 2048: 100}, "cuts matmul time by 20% at 1 token"),
         (
+            {1: 98, 2: 98, 4: 82, 8: 98, 16: 99.99},
+            "cuts matmul time by 6.0% on average at 4 sizes from 1 to 8 tokens, and by 18% at 4 tokens",
+        ),
+        (
             {1: 100, 2: 100, 4: 90, 8: 103, 16: 100, 32: 100},
             "cuts matmul time by 10% at 4 tokens, but adds 3.0% at 8 tokens",
         ),
