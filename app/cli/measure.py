@@ -33,9 +33,7 @@ _SAVINGS = {
 
 @measure.command()
 def kit(
-    results: Annotated[
-        Path, typer.Argument(help="The results.json of `tune` or its folder, or a deployed bank.")
-    ],
+    results: Annotated[Path, typer.Argument(help="A results.json or its folder, or a deployed bank.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the kit.")] = Path("kit"),
     top: Annotated[int, typer.Option(min=1, max=32, help="The most candidates to try for each shape.")] = 3,
     advice: Annotated[
@@ -98,7 +96,7 @@ def import_(
     target: TargetOptions,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="The folder that `tune` wrote: update its results and its bank."),
+        typer.Option(metavar="DIR", help="The folder of `tune` or `optimize`: update its results and banks."),
     ] = None,
     margin: Annotated[
         float, typer.Option(min=0, max=10, help="The least gain to export; 0.05 is 5%.")
@@ -126,9 +124,7 @@ def import_(
     report = read_results(out) if out else None
     chips = list(dict.fromkeys(run.shape.target.chip for run in runs))
     baseline = read_baseline(baseline_bank, chips) if baseline_bank else None
-    summary = (
-        "To update a bank, add --out with the folder that `tune` wrote, or run `tilewright bank export`."
-    )
+    summary = "To update a bank, add --out with the folder of your results, or run `tilewright bank export`."
     with open_store(db, chips) as store:
         added = store_runs(store, timed, probes)
         if twins := under_device_names(runs):

@@ -39,7 +39,7 @@ _PURPOSES = {
     names.EDITS_FILE: "lines to edit and commands to run, which no switch applies",
     names.KIT_FOLDER: "times the actions on your own NPU: see its README",
     names.PLAN_FILE: "the report as JSON",
-    RESULTS_FILE: "the tuned shapes, for `compare`, `bank import` and `measure kit`",
+    RESULTS_FILE: "the shapes as the actions leave them, for `compare`, `bank import` and `measure kit`",
 }
 
 
@@ -77,7 +77,15 @@ class PlanFiles:
             results = [result for result in tuned.results if result.chip == chip.name]
             changes = [change for change in self._changes() if change.before.target.chip == chip]
             try:
-                kit = plan_kit(results, chip, top=1, recommended=True, changes=changes, stored=self.stored)
+                kit = plan_kit(
+                    results,
+                    chip,
+                    top=1,
+                    recommended=True,
+                    changes=changes,
+                    stored=self.stored,
+                    same_chips=report.same_chips,
+                )
             except InputError as error:
                 remarks.append(f"There is no kit for {chip.name}: {error}".partition("\n")[0])
             else:
