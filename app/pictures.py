@@ -33,14 +33,20 @@ def sweep_picture(sweep: Sweep) -> Figure:
     axes.plot(sizes, [point.time_us for point in sweep.points], color=_GREY, linewidth=1)
     for variant, group in groupby(sorted(sweep.points, key=lambda p: p.variant), key=lambda p: p.variant):
         points = list(group)
-        axes.plot([p.size for p in points], [p.time_us for p in points], "o", markersize=3.5, label=variant)
+        label = f"kernel: {variant}"
+        axes.plot([p.size for p in points], [p.time_us for p in points], "o", markersize=3.5, label=label)
     axes.plot(
-        sizes, [point.roofline_us for point in sweep.points], "--", color=_INK, linewidth=1, label="roofline"
+        sizes,
+        [point.roofline_us for point in sweep.points],
+        "--",
+        color=_INK,
+        linewidth=1,
+        label="the chip's limit",
     )
     if sizes[0] <= own <= sizes[-1]:
         axes.axvline(own, color=_ORANGE, linewidth=1, linestyle=":", label=f"{letter} = {own}")
     axes.set(
-        xlabel=letter, ylabel="simulated time (us)", ylim=(0, 1.08 * max(p.time_us for p in sweep.points))
+        xlabel=letter, ylabel="simulated time (µs)", ylim=(0, 1.08 * max(p.time_us for p in sweep.points))
     )
     axes.legend(frameon=False, loc="lower right")
     return figure
@@ -84,12 +90,12 @@ def accuracy_picture(rows: Sequence[ComparedRow]) -> Figure:
             ratios.plot(measured, [y / x for x, y in points], "o", markersize=3.5, alpha=0.6)
     ends = [min(row.measured_us for row in rows) / 1.2, max(row.measured_us for row in rows) * 1.2]
     times.plot(ends, ends, color=_INK, linewidth=1, label="equal")
-    times.set(xscale="log", yscale="log", ylabel="simulated time (us)")
+    times.set(xscale="log", yscale="log", ylabel="simulated time (µs)")
     times.set_title(f"The simulator against {len(rows):,} device timings", loc="left", fontsize=11)
     times.legend(frameon=False, loc="upper left")
     ratios.axhspan(0.9, 1.1, color=_GREY, alpha=0.2, linewidth=0)
     ratios.axhline(1, color=_INK, linewidth=1)
-    ratios.set(xlabel="measured time (us)", ylabel="simulated / measured\n(shaded: within 10%)")
+    ratios.set(xlabel="measured time (µs)", ylabel="simulated / measured\n(shaded: within 10%)")
     for axes in (times, ratios):
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)

@@ -43,6 +43,7 @@ def environment(*packages: str) -> Environment:
         "sentence": sentence,
     }
     templates.tests["warning"] = lambda note: note.startswith(WARNING)
+    templates.tests["on_partial"] = lambda note: "report is partial" in note
     templates.globals |= {
         "BASIS_WORDS": BASIS_WORDS,
         "saved_us": saved_us,
@@ -56,17 +57,18 @@ def environment(*packages: str) -> Environment:
 
 def message(text: str) -> Markup:
     """A sentence that was written for a terminal, where commands stand in backticks."""
-    text = re.sub(r"(?<=\d) us\b", " µs", text)
+    text = re.sub(r"(?<=\d) us\b", "\N{NO-BREAK SPACE}µs", text)
     # As a plain str, since Markup would escape the tags that re.sub joins into it.
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def sentence(text: str) -> str:
-    return _capital(text).removesuffix(".") + "."
+    return _capital(text) + ("" if text.endswith((".", "?")) else ".")
 
 
 def _capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
+    """A name such as config.json, bf16 or down_proj stays as it is written."""
+    return text[0].upper() + text[1:] if re.match(r"[a-z]+(?!\w|\.\w)", text) else text
 
 
 def _distinct_notes(items: Iterable[Any]) -> list[str]:

@@ -10,22 +10,25 @@ from tiling.wording import plural
 
 
 def answer(report: TuneReport) -> Iterator[str]:
-    counts, steps = report.headline, report.totals
+    counts = report.headline
+    these = "this shape" if counts.shapes == 1 else "these shapes"
     if counts.deployable:
         shapes = f"{counts.deployable:,} of {plural(counts.shapes, 'shape')}"
-        saving = f"It saves {_saving(steps, attrgetter('saved_us'))}"
-        if not any(step.saved_us for step in steps):
+        saving = f"It saves {_saving(report, saved_us, attrgetter('saved_us'))}"
+        if not any(step.saved_us for step in report.totals):
             saving = "It helps only if the call runs that op or layout, so the total leaves it out"
         yield f"A faster tiling is ready for {shapes}. {saving}."
-    else:
-        yield f"No faster tiling is ready for {'this shape' if counts.shapes == 1 else 'these shapes'}."
+    elif not counts.experimental:
+        yield f"No faster tiling is ready for {these}."
     if counts.experimental:
-        saving = _saving(steps, attrgetter("experimental_us"))
-        then = "--experimental was given" if report.experimental else "they go out only with --experimental"
-        yield (
-            f"Experimental tilings for {plural(counts.experimental, 'shape')} would save {saving}. "
-            f"No device has shown their kind taking effect: {then}."
-        )
+        saving = _saving(report, experimental_us, attrgetter("experimental_us"))
+        yield f"Experimental tilings for {plural(counts.experimental, 'shape')} would save {saving}."
+        doubt = "No device has shown their kind taking effect"
+        if report.experimental:
+            yield f"{doubt}, so check your model's outputs."
+        else:
+            others = "" if counts.deployable else " No established tiling is faster."
+            yield f"{doubt}, so they are left out unless you add --experimental.{others}"
 
 
 def standing(result: TuneResult) -> str:
@@ -42,9 +45,16 @@ def why(result: TuneResult) -> str:
     return result.reason
 
 
-def _saving(steps: list[Total], saved_in: Callable[[Total], float]) -> str:
-    best = max(steps, key=lambda step: saved_in(step) / step.before_us)
-    share = saved_in(best) / best.before_us
-    if len(steps) > 1:
-        return f"up to {share:.1%} of a step's matmul time ({best.origin})"
-    return f"{saved_in(best):,.1f} of {best.before_us:,.1f} us, or {share:.1%} ({best.origin})"
+def _saving(
+    report: TuneReport, of_shape: Callable[[TuneResult], float], of_step: Callable[[Total], float]
+) -> str:
+    best = max(report.totals, key=lambda step: of_step(step) / step.before_us)
+    share = of_step(best) / best.before_us
+    # A total may hold a profile's times, which do not make the saving a measured one.
+    origins = {result.best.origin for result in report.results if result.best and of_shape(result)}
+    origin: str = best.origin
+    if origin != "simulated" and origins == {"simulated"}:
+        origin = "a simulated saving, of a total that is partly measured"
+    if len(report.totals) > 1:
+        return f"up to {share:.1%} of a step's matmul time ({origin})"
+    return f"{of_step(best):,.1f} of {best.before_us:,.1f} us, or {share:.1%} ({origin})"

@@ -9,7 +9,7 @@ from app.api.guard import MAX_BODY_BYTES
 from app.api.routes.compare import SentProfiles, compare
 from app.api.service import Served
 from app.reports.compare import render_findings
-from app.web.rendering import render
+from app.web.rendering import PAGES, render
 from tiling.problem import CannRelease
 from tiling.workloads import MAX_UPLOAD_BYTES
 
@@ -23,7 +23,7 @@ def compare_page(request: Request, service: Served) -> Response:
 
 @router.post("")
 def compare_part(request: Request, service: Served, sent: SentProfiles) -> Response:
-    findings = render_findings(compare(request, service, sent))
+    findings = render_findings(compare(request, service, sent), PAGES)
     # The pages' own script asks for no HTML, and puts the findings below the form itself.
     if "text/html" in request.headers.get("accept", ""):
         return _page(request, service, findings)

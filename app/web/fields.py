@@ -43,6 +43,9 @@ LABELS = {
     "ranges": "Field ranges",
     "baseline_bank": "Installed vendor bank",
     "split_k": "No split-K",
+    "cann_before": "CANN release before",
+    "steps_before": "Steps before",
+    "steps_after": "Steps after",
 }
 
 _OTHER_SPELLINGS = {"range": "ranges", "no_split_k": "split_k", "no_per_token": "per_token"}
@@ -51,7 +54,15 @@ _MENTION = re.compile(r"`[^`]*`|(?<![\w-])(?:--|body\.|query\.)([a-z][a-z_-]*)(?
 #: The wording of pydantic and of the command line.
 _REWORDED = {
     r"”: Input should": "” should",
+    r"”: group_sizes must": "” must",
     r"\badd “": "choose “",
+    r": see (“[^”]+”)": r": the form's \1 sets this",
+    r" \(“[^”]+” accepts that\)": "",
+    r"`measure kit`": "`tilewright measure kit`",
+    r"^the baseline bank": f"“{LABELS['baseline_bank']}”:",
+    r"run `tilewright optimize` again": "optimize again",
+    r"`tilewright advise` wins": "advice finds",
+    r", (the profiler's \.db file), or the folder that holds them": r" or \1",
     r"(body: )?Value error, ": "",
     r"name the chip, as in “Chip” \w+ \(`tilewright chips` lists them\)": (
         "choose a chip, since the workload does not name one"

@@ -10,7 +10,7 @@ from fastapi.responses import RedirectResponse
 
 from app.api.routes.exports import Experimental
 from app.api.routes.jobs import JobId, JobRequest, create_job, summary
-from app.api.routes.plans import download
+from app.api.routes.plans import download, optimized
 from app.api.service import Served
 from app.api.uploads import Sent, json_or_form
 from app.reports.spreadsheet import render_csv
@@ -76,10 +76,11 @@ def job_page(
         "version": version,
         "unfinished": job.status in UNFINISHED,
         "resumable": job.status in RESUMABLE,
+        "query": (query := "?experimental=true" if experimental else ""),
     }
     if job.kind == "optimize" and not request.url.path.endswith("/shapes"):
-        return render(request, "plan_job.html", report=service.runner.optimized(id)[1], **state)
-    report, query = report_of(service, id, experimental), "?experimental=true" if experimental else ""
+        return render(request, "plan_job.html", report=optimized(service, id, experimental)[1], **state)
+    report = report_of(service, id, experimental)
     wanted = ranked(result for result in report.results if verdict in (None, standing(result)))
     start = page_start(page, len(wanted))
     return render(
@@ -87,7 +88,6 @@ def job_page(
         "job.html",
         **state,
         report=report,
-        query=query,
         standings=Counter(map(standing, report.results)),
         verdict=verdict,
         rows=wanted[start : start + PAGE_SIZE],
@@ -104,6 +104,12 @@ def results_file(service: Served, id: JobId, experimental: Experimental = False)
     return download(
         report.model_dump_json(indent=2), "application/json", "results.json", bool(report.missing)
     )
+
+
+@router.get("/jobs/{id}/plan.json")
+def plan_file(service: Served, id: JobId, experimental: Experimental = False) -> Response:
+    _, report = optimized(service, id, experimental)
+    return download(report.model_dump_json(indent=2), "application/json", "plan.json", report.partial)
 
 
 @router.get("/jobs/{id}/results.csv")

@@ -18,7 +18,7 @@ PAGE_SIZE = 50
 
 
 def render(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
-    markup = _TEMPLATES.get_template(template).render(
+    markup = PAGES.get_template(template).render(
         values,
         request=request,
         status=HTTPStatus(status),
@@ -46,15 +46,16 @@ def _varying_fields(candidates: list[Candidate]) -> list[str]:
     return [name for name in first if any(other.tiling[name] != first[name] for other in candidates)]
 
 
-_TEMPLATES = environment("app.web")
-_TEMPLATES.policies["json.dumps_kwargs"] = {}  # A tiling's fields keep their order.
-_TEMPLATES.filters |= {
+PAGES = environment("app.web")
+PAGES.policies["json.dumps_kwargs"] = {}  # A tiling's fields keep their order.
+PAGES.filters |= {
     "tick": "{:,.10g}".format,
     "moment": "{:%Y-%m-%d %H:%M %Z}".format,
     "message": lambda text: message(in_page_terms(text)),
+    "conditions": "{0.chip}, CANN {0.cann}, {0.cache} cache".format,
     "field": lambda value: str(value).lower() if isinstance(value, bool) else value,
 }
-_TEMPLATES.globals |= {
+PAGES.globals |= {
     "API": API,
     "LABELS": LABELS,
     "PAGE_SIZE": PAGE_SIZE,

@@ -9,7 +9,9 @@ from typing import Any
 from fastapi import APIRouter, HTTPException, Response
 
 from app.api.errors import documented
+from app.api.routes.exports import Experimental
 from app.api.routes.jobs import JobId, summary
+from app.api.routes.tilings import quick_gate
 from app.api.service import Served, Service
 from tiling.banks import Bank
 from tiling.optimize import Optimization, OptimizeReport
@@ -22,17 +24,17 @@ def _documented(media_type: str) -> dict[int | str, dict[str, Any]]:
 
 
 @router.get("/{id}/report.html", response_class=Response, responses=_documented("text/html"))
-def download_report(service: Served, id: JobId) -> Response:
+def download_report(service: Served, id: JobId, experimental: Experimental = False) -> Response:
     """The report of an `optimize` job, as one page. Until the job is done it says that it is partial."""
-    _, report = _optimized(service, id)
+    _, report = optimized(service, id, experimental)
     page = service.helpers.run(_page, report, simulates=False)
     return download(page, "text/html", f"tilewright-{id}.html", report.partial)
 
 
 @router.get("/{id}/plan.zip", response_class=Response, responses=_documented("application/zip"))
-def download_plan(service: Served, id: JobId) -> Response:
+def download_plan(service: Served, id: JobId, experimental: Experimental = False) -> Response:
     """What `optimize --out` writes: banks, scripts, edits, the report and the kit."""
-    optimization, report = _optimized(service, id)
+    optimization, report = optimized(service, id, experimental)
     if optimization is None:
         raise HTTPException(409, f"job {id} has not timed its calls yet, so it has no plan")
     stored = service.store.known_about(result for result in report.tuned().results if result.default)
@@ -41,10 +43,12 @@ def download_plan(service: Served, id: JobId) -> Response:
     return download(content, "application/zip", f"tilewright-{id}.zip", report.partial)
 
 
-def _optimized(service: Service, job_id: str) -> tuple[Optimization | None, OptimizeReport]:
+def optimized(
+    service: Service, job_id: str, experimental: bool
+) -> tuple[Optimization | None, OptimizeReport]:
     if summary(service, job_id).kind != "optimize":
         raise HTTPException(409, f'job {job_id} has no plan: only a job of "kind": "optimize" makes one')
-    return service.runner.optimized(job_id)
+    return service.runner.optimized(job_id, quick_gate(service, experimental=experimental))
 
 
 def _page(report: OptimizeReport) -> str:

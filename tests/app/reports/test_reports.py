@@ -6,6 +6,7 @@ import pytest
 
 from app.reports.page import render_page
 from app.reports.spreadsheet import render_csv
+from app.reports.tuning import answer
 from tiling.problem import Problem
 from tiling.search.report import TuneReport
 from tiling.search.results import Candidate, TuneResult
@@ -77,6 +78,22 @@ def test_a_faster_tiling_that_no_call_reaches_is_not_announced_as_a_gain():
     assert "A faster tiling is ready for 1 of 1" in render_page(report("x"))
     page = render_page(report("x", reach="no"))
     assert "No faster tiling is ready" in page and "badge withheld" in page and "badge faster" not in page
+
+
+@pytest.mark.parametrize("asked_for", [False, True])
+def test_gains_that_are_all_experimental_open_the_answer(asked_for):
+    first, second = answer(
+        report("x", clearance="experimental").model_copy(update={"experimental": asked_for})
+    )
+    assert first.startswith("Experimental tilings for 1 shape would save 800.0")
+    assert ("left out" in second, "No established tiling" in second) == (not asked_for, not asked_for)
+
+
+def test_a_profiles_times_do_not_make_a_saving_a_measured_one():
+    results = report("x").results + report("y", reach="no", ran_as="MatMulV2", measured_us=100).results
+    assert "(a simulated saving, of a total that is partly measured)" in next(
+        answer(TuneReport(results=results))
+    )
 
 
 def test_a_call_of_another_op_is_totalled_with_its_measured_time():

@@ -32,7 +32,7 @@ def fill_in(page, workload=None, chip="910B3", **fields):
         page.get_by_label("Or paste it").fill(workload)
     for name, value in {"chip": chip, **fields}.items():
         field = page.locator(f"[name={name}]")
-        if field.is_hidden():
+        while field.is_hidden():
             page.locator("details:not([open])", has=field).locator("summary").first.click()
         if field.evaluate("field => field.tagName") == "SELECT":
             field.select_option(value)
@@ -80,6 +80,12 @@ def download(page, name):
 
 def cells(page, rows):
     return [row.locator("th, td").all_inner_texts() for row in page.locator(rows).all()]
+
+
+def cut_off(page):
+    """The text of the parts that are too narrow for what they hold."""
+    too_wide = "parts => parts.filter(part => part.scrollWidth > part.clientWidth + 1).map(p => p.innerText)"
+    return page.locator("html, nav, .scroll, td, th").evaluate_all(too_wide)
 
 
 def shown(*sizes):

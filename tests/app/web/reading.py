@@ -1,8 +1,11 @@
 """The pages over plain HTTP, for all that needs no script."""
 
 import re
+from pathlib import Path
 
 from markupsafe import Markup
+
+CONFIG = (Path(__file__).parents[3] / "examples" / "config.json").read_text()
 
 
 def markup(server, path):

@@ -3,19 +3,17 @@
 import csv
 import io
 import zipfile
-from pathlib import Path
 
 import pytest
 
 from tests.app.serving import toy_searches, wait_for
 from tests.app.web.browsing import shown
-from tests.app.web.reading import links, markup, rows, send, start, text
+from tests.app.web.reading import CONFIG, links, markup, rows, send, start, text
 from tests.tiling.compare.profiles import Ran, profile_text
 from tiling.optimize import summary
 
 pytestmark = pytest.mark.slow
 
-CONFIG = (Path(__file__).parents[3] / "examples" / "config.json").read_text()
 NARROW = "4096x24x16384"
 
 
@@ -73,7 +71,10 @@ def test_a_gain_on_a_call_that_ran_another_op_is_not_counted(server):
     assert "Ready to deploy 0" in text(page) and "Withheld 1" in text(page)
     assert "does not run the call, seen on a device: it ran as MatMulV2" in text(page, "shapes")
     assert not [name for name in links(page) if " bank for " in name]
-    assert "badge faster" not in page + markup(server, links(page)[shown(4080, 24, 16384)])
+    result = markup(server, links(page)[shown(4080, 24, 16384)])
+    assert "badge faster" not in page + result
+    assert text(result, "verdict").startswith("Keep the default") and "Saved over" not in result
+    assert '<option value="auto" selected' in markup(server, links(page)["tune again with “Op type” auto"])
 
 
 def test_experimental_gains_stand_apart_until_they_are_asked_for(server):
@@ -131,6 +132,40 @@ def test_a_plan_shows_times_actions_and_downloads(server):
     assert f"{job['results'][0]['group']} down_proj" in text(markup(server, "/registry"))
 
 
+def test_a_plan_takes_its_experimental_actions_in_when_asked(server):
+    job = server.ended(start(server, kind="optimize", workload="4096x64x7168", without_weight_layout="true"))
+    (bank,) = (action for action in job["actions"] if action["kind"] == "bank")
+    page = markup(server, f"/jobs/{job['id']}")
+    asked = markup(server, links(page)["Include experimental gains"])
+    assert "Leave experimental gains out" in links(asked)
+
+    for source, is_in in (page, False), (asked, True):
+        report, members, plan = (
+            server.api.get(server.url + links(source)[name])
+            for name in ("Report", "JSON", "Download the plan")
+        )
+        assert [bank["title"] in text(one, "headline") for one in (source, report.text)] == [is_in] * 2
+        assert members.json()["experimental"] == is_in
+        assert (
+            "TUNE_BANK_PATH=" in zipfile.Path(io.BytesIO(plan.content), "plan/env.sh").read_text()
+        ) == is_in
+
+
+def test_a_cancelled_plan_says_once_that_it_is_partial(server):
+    (hold := server.folder / "hold-80").touch()
+    job = start(server, kind="optimize", op="Toy", workload="80x256x256")
+    wait_for(lambda: 80 in dict(toy_searches(server.folder)))
+    server.api.post(f"/jobs/{job}/cancel").raise_for_status()
+    hold.unlink()
+
+    page = markup(server, f"/jobs/{job}")
+    for source in page, markup(server, links(page)["Report (partial)"]):
+        assert text(source).count("is partial") == 1 and shown(80, 256, 256) in text(source, "partial")
+        assert text(source, "headline").startswith("So far")
+    plan = server.api.get(server.url + links(page)["Download the partial plan"])
+    assert "PARTIAL" in zipfile.Path(io.BytesIO(plan.content), "plan/README.txt").read_text()
+
+
 def test_a_shape_that_fails_says_why_and_the_rest_go_on(server):
     (server.folder / "raise-304").touch()
     job = server.ended(start(server, op="Toy", workload="304x256x256\n320x256x256"))
@@ -167,4 +202,5 @@ def test_a_refusal_names_the_field(server, fields, start_of_message, field):
 def test_another_chips_vendor_bank_is_refused(server):
     bank = {"baseline_bank": ("Ascend910B4_20_AiCore_MatMulV3_runtime_kb.json", "{}")}
     message = send(server, bank, workload="64x64x64").json()["error"]["message"]
+    assert message.startswith("“Installed vendor bank”")
     assert "is for Ascend910B4 with 20 cores, but the workload is for Ascend910B3" in message

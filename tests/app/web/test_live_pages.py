@@ -4,8 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.app.serving import free_port, toy_searches, wait_for
-from tests.app.web.browsing import expect_status, fill_in, follow, press, shown
-from tests.app.web.reading import links, markup, start
+from tests.app.web.browsing import cut_off, expect_status, fill_in, follow, press, shown
+from tests.app.web.reading import CONFIG, links, markup, start
 
 
 @pytest.fixture
@@ -144,17 +144,17 @@ def test_the_newest_advice_stays_and_each_answer_has_an_address(page):
 def test_a_phone_shows_every_figure_without_scrolling_sideways(page, server):
     workload = f"name,m,n,k\n{'long_name' * 20},256,256,256\n,512,256,256"
     job = f"/jobs/{server.ended(start(server, op='Toy', workload=workload))['id']}"
-    plan = f"/jobs/{server.ended(start(server, kind='optimize', workload='200x201x203', budget=2))['id']}"
+    model = {"workload": CONFIG, "tp": 8, "tokens_text": "1,2,4,8", "without_parallel_degree": "true"}
+    plan = f"/jobs/{server.ended(start(server, kind='optimize', budget=1, **model))['id']}"
     result = links(markup(server, job))[shown(512, 256, 256)]
     advice = "/advice?chip=910B3&workload=2048x2048x1001"
     page.set_viewport_size({"width": 390, "height": 740})
     for path in job, plan, result, "/", "/jobs", "/registry", "/banks", "/banks/910B3/Toy", advice:
         page.goto(path)
         if path == advice:
-            expect(page.locator("#gains")).to_be_visible()
+            expect(page.locator("#headline")).to_be_in_viewport()
         expect(page.locator(".waiting:visible")).to_have_count(0)
-        too_wide = "parts => parts.filter(part => part.scrollWidth > part.clientWidth + 1).length"
-        assert page.locator("html, nav, .scroll, .stacked td").evaluate_all(too_wide) == 0, path
+        assert cut_off(page) == [], path
 
 
 def test_the_api_docs_work_with_nothing_from_elsewhere(page):

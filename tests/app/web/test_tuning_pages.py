@@ -53,6 +53,8 @@ def test_a_result_shows_default_against_tuned(page, server):
     (result,) = job_of(page, server)["results"]
     default, best = result["default"], result["best"]
     open_first_result(page)
+    expect(page.locator("#verdict .answer")).to_have_text("Use the tuned tiling.")
+    assert "/banks/910B3/MatMulV3?job=" in page.get_by_role("link", name="this job's").get_attribute("href")
 
     assert cells(page, "#fields tbody tr") == [
         [name, str(value), str(best["tiling"][name])] for name, value in default["tiling"].items()
@@ -119,7 +121,11 @@ def test_another_op_type_shows_its_own_fields_and_lines_to_paste(page):
     tuned = {name: value for name, _, value in cells(page, "#fields tbody tr")}
     assert tuned["policy"] == "preload" and 32 <= int(tuned["l1M"]) <= 64
     page.get_by_text("Lines to paste for #1").click()
-    expect(page.locator("#candidates pre").first).to_contain_text(f"GemmShape<{tuned['l1M']}, {tuned['l1N']}")
+    page.context.grant_permissions(["clipboard-read"])
+    page.locator("#candidates").get_by_role("button", name="Copy").click()
+    copied = page.evaluate("navigator.clipboard.readText()")
+    assert f"GemmShape<{tuned['l1M']}, {tuned['l1N']}" in copied and "MatmulKernel" in copied
+    assert all(line.startswith(("// ", "using ")) for line in copied.splitlines()), "it must be C++ alone"
 
 
 def test_a_refusal_names_the_field_and_loses_nothing(page):
@@ -156,6 +162,7 @@ def test_advice_agrees_with_the_api_and_draws_a_sweep(page, server):
     shape, change, gain, *_ = cells(page, "#gains tbody tr")[0]
     assert shape.startswith(shown(2048, 2048, 1001)) and gain.startswith(f"{best['speedup']:.2f}x")
     assert best["change"].lower() in change.lower()
+    assert page.inner_text("#headline").lower().startswith(best["change"].lower())
     expect(page.locator("#settled")).to_contain_text(shown(4096, 4096, 4096))
     follow(page, "Sweep K")
     expect(page.locator("#sweep svg")).to_contain_text("K = 1001")
