@@ -80,13 +80,18 @@ def test_the_kernels_name_gives_what_the_file_leaves_out(read, kernel, operands,
         (row(operands="fp16xzN_fp16xzN_fp16xRowMajor"), "A in rows or columns"),
         (row(operands="fp16xRowMajor_int8xRowMajor_fp16xRowMajor"), "of one type"),
         (row(tiles="128x256x256"), "not that of a CATLASS matmul"),
-        ("Total,83.5", "no description"),
+        ("17,83.5", "no description"),
     ],
 )
 def test_a_row_that_cannot_be_used_is_named_and_the_rest_are_read(read, bad, reason):
     timings = read(bad, row())
     [skipped] = timings.skipped
     assert (len(timings.rows), skipped.what.endswith("line 2"), reason in skipped.reason) == (1, True, True)
+
+
+def test_a_row_of_totals_is_no_timing(read):
+    timings = read("Total,83.5", row())
+    assert (len(timings.rows), timings.skipped) == (1, [])
 
 
 @pytest.mark.parametrize(
