@@ -21,26 +21,31 @@ log = logging.getLogger("tilewright")
 
 
 class _Lane:
-    """Requests that take turns with one another."""
+    """Requests that take turns with one another, on processes of their own."""
 
     def __init__(self) -> None:
+        self.workers = ProcessWorkers(MAX_RUNNING, time_limit_s=TIME_LIMIT_SECONDS)
         self.admitted = threading.Semaphore(MAX_RUNNING + MAX_WAITING)
         self.running = threading.Semaphore(MAX_RUNNING)
+
+    def call(self, function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+        result: T = self.workers.submit(function, *arguments).result()
+        return result
 
 
 class Helpers:
     def __init__(self) -> None:
         self.engine_ready = threading.Event()
-        self._workers = ProcessWorkers(MAX_RUNNING, time_limit_s=TIME_LIMIT_SECONDS)
         self._quick, self._long = _Lane(), _Lane()
 
     def start(self) -> None:
         """Load or compile the engine in one process, before any other needs it."""
-        loading = self._workers.submit(_load_engine, timed=False)
+        loading = self._quick.workers.submit(_load_engine, timed=False)
         loading.add_done_callback(lambda _: self.engine_ready.set())
 
     def stop(self) -> None:
-        self._workers.close()
+        self._quick.workers.close()
+        self._long.workers.close()
 
     def run(
         self, function: Callable[..., T], *arguments: Any, simulates: bool = True, quick: bool = False
@@ -58,15 +63,11 @@ class Helpers:
                 self.engine_ready.wait()
             with lane.running:
                 try:
-                    return self._call(function, arguments)
+                    return lane.call(function, arguments)
                 except WorkerLostError:
-                    return self._call(function, arguments)
+                    return lane.call(function, arguments)
         finally:
             lane.admitted.release()
-
-    def _call(self, function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
-        result: T = self._workers.submit(function, *arguments).result()
-        return result
 
 
 def _load_engine() -> None:

@@ -146,9 +146,8 @@ def test_a_plan_takes_its_experimental_actions_in_when_asked(server):
         )
         assert [bank["title"] in text(one, "headline") for one in (source, report.text)] == [is_in] * 2
         assert members.json()["experimental"] == is_in
-        assert (
-            "TUNE_BANK_PATH=" in zipfile.Path(io.BytesIO(plan.content), "plan/env.sh").read_text()
-        ) == is_in
+        files = zipfile.ZipFile(io.BytesIO(plan.content)).namelist()
+        assert any(name.startswith("plan/Ascend910B3/unified_bank/") for name in files) == is_in
 
 
 def test_a_cancelled_plan_says_once_that_it_is_partial(server):

@@ -153,11 +153,11 @@ def test_a_refusal_names_the_field_and_loses_nothing(page):
 
 def test_advice_agrees_with_the_api_and_draws_a_sweep(page, server):
     page.goto("/tune")
-    fill_in(page, "2048x2048x1001\n4096x4096x4096", budget=7)
+    fill_in(page, "2048x2048x1001\n4096x4096x4096", op="auto", budget=7)
     press(page, "Get advice")
     expect(page.locator("#gains")).to_contain_text("Simulated")
 
-    question = {"chip": "910B3", "workload": "2048x2048x1001"}
+    question = {"chip": "910B3", "op": "auto", "workload": "2048x2048x1001"}
     best = server.api.post("/advise", json=question).json()["results"][0]["alternatives"][0]
     shape, change, gain, *_ = cells(page, "#gains tbody tr")[0]
     assert shape.startswith(shown(2048, 2048, 1001)) and gain.startswith(f"{best['speedup']:.2f}x")
