@@ -11,6 +11,7 @@ from simulator.engine.layout import (
     L1,
     MACS,
     MMAD_RING,
+    MTE2,
     NO_BUFFER,
     SLOT_MASK,
     UB,
@@ -68,7 +69,10 @@ def move(chip: Record, core: Record, instruction: Record, r: Array, slots: Array
     if space == L0A or space == L0B:  # noqa: SIM109  (Numba would loop over a tuple)
         size = ((rows + 15) & -16) * ((row_bytes + 31) & -32)
         per_byte = 1 / _INTO_L0A if space == L0A else 1 / _INTO_L0B
-        cycles = size * per_byte * chip.l0_load_slowdown + chip.l0_load_cycles
+        cycles = size * per_byte
+        # Reads of L1 are slower only while a load from global memory is writing to it.
+        contended = min(cycles, max(0.0, core.free[MTE2] - start) / chip.l0_load_slowdown)
+        cycles += contended * (chip.l0_load_slowdown - 1.0) + chip.l0_load_cycles
     elif space == UB:
         src2 = slot_of(slots, r, instruction.src2, instruction.src2_slot)
         start = max(start, src2.ready)

@@ -41,6 +41,7 @@ def touch(
         return 0.0
     if tensor.cell_rows == 0:
         _lay_out_cells(machine, tensor, cells, bottom - top, right - left)
+        machine.footprint += tensor.bypassed
         tensor.is_input = not writing
         tensor.crowding = 1.0 if writing else _crowding(chip, tensor)
         machine.unread += tensor.is_input * float(tensor.rows) * tensor.cols * tensor.element_bytes
@@ -70,6 +71,15 @@ def touch(
             across += 1
         down += 1
     return missing
+
+
+@inlined
+def bypass(machine: Record, tensor: Record) -> None:
+    """A tensor that is only read past L2 pushes nothing out of it."""
+    machine.arrives, machine.fetching = 0.0, 0
+    if tensor.cell_rows == 0 and tensor.bypassed == 0.0:
+        tensor.bypassed = float(tensor.rows) * tensor.cols * tensor.element_bytes
+        machine.footprint -= tensor.bypassed
 
 
 @inlined

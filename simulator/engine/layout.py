@@ -105,6 +105,8 @@ TENSOR_STATE = _record(
     crowding=np.float64,
     # By the kernel before, so that it may still be in L2.
     just_written=np.int64,
+    # Its bytes, while every load of it has gone past L2.
+    bypassed=np.float64,
 )
 #: L2 is tracked in rectangles. `absent` is the bytes of one that must still come from memory.
 CELL = _record(epoch=np.int64, absent=np.float64, arrives=np.float64)

@@ -4,7 +4,7 @@ import math
 
 from simulator.engine.compute import release_table, slot_of, table_ready
 from simulator.engine.jit import inlined
-from simulator.engine.l2 import set_arrival, touch
+from simulator.engine.l2 import bypass, set_arrival, touch
 from simulator.engine.layout import (
     CHANGES_LAYOUT,
     DELAYED,
@@ -79,8 +79,10 @@ def load(
         request_cycles *= chip.shifted_row_slowdown if alignment < BLOCK_BYTES else chip.split_sector_slowdown
     requests = count_requests(instruction, top, left, rows, cols, stride)
     alone = start + chip.load_cycles + requests * request_cycles
-    missing, machine.arrives, machine.fetching = size, 0.0, 0
-    if not r[instruction.bypass_l2]:
+    if r[instruction.bypass_l2]:
+        missing = size
+        bypass(machine, tensor)
+    else:
         missing = touch(machine, chip, tensor, cells, top, left, rows, cols, False)
     l2_cycles = size * (1.0 + chip.pitch_l2_penalty * conflicts) / chip.l2_rate
     machine.l2_free = max(machine.l2_free, start) + l2_cycles

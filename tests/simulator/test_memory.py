@@ -50,6 +50,38 @@ def test_a_bypassing_load_always_misses():
     assert stream(4, "warm", passes=2, bypass=1).memory_bytes == 8 * MIB
 
 
+def test_an_operand_that_bypasses_l2_leaves_room_for_the_others():
+    def misses(bypass):
+        def body(s):
+            room = tw.buffer("L1", 128, ROW, "fp16")[0]
+            for name, mib in ("A", 32), ("B", 4):
+                source = tw.input_tensor(name, mib * MIB // 512, ROW, "fp16")
+                for row in tw.loop(0, source.rows, 128):
+                    tw.copy(room, source.at(row, 0, 128, ROW), bypass_l2=bypass and name == "A")
+
+        return simulator.simulate(launch(body, 1), SMALL_L2, "warm").memory_bytes / MIB
+
+    assert (misses(bypass=True), misses(bypass=False)) == (32, 36)
+
+
+def test_a_load_into_l0_is_slower_only_while_l1_is_being_filled():
+    def move_cycles(filling, slowdown):
+        def body(s):
+            source, panels = (
+                tw.input_tensor("A", 256, ROW, "fp16"),
+                tw.buffer("L1", 128, ROW, "fp16", count=2),
+            )
+            for slot in range(1 + filling):
+                tw.copy(panels[slot], source.at(128 * slot, 0, 128, ROW))
+            tw.copy(tw.buffer("L0A", 128, 64, "fp16")[0], panels[0].at(0, 0, 128, 64))
+
+        timing = simulator.simulate(launch(body, 1), CHIP.with_constants({"l0_load_slowdown": slowdown}))
+        return timing.ratios["aic_mte1_ratio"] / timing.ratios["aic_mte2_ratio"]
+
+    assert move_cycles(False, 1.5) == pytest.approx(move_cycles(False, 1.0))
+    assert move_cycles(True, 1.5) > 1.3 * move_cycles(True, 1.0)
+
+
 def test_inside_a_model_only_activations_that_fit_are_in_l2():
     assert stream(2, "model").l2_hit_rate == 1
     assert stream(2, "model", name="B").l2_hit_rate == stream(32, "model").l2_hit_rate == 0

@@ -119,7 +119,7 @@ def tuned(tilewright, tmp_path, command, sizes, *options):
 @pytest.mark.parametrize(("after_us", "kept"), [(70, True), (130, False), (99.5, False)])
 def test_a_plans_folder(compare, exported, tilewright, tmp_path, after_us, kept):
     sizes = (192, 128, 32768)
-    result = tuned(tilewright, tmp_path, "optimize", sizes, "--op", "MatMulV3")
+    result = tuned(tilewright, tmp_path, "optimize", sizes, "--op", "MatMulV3", "--without", "weight_layout")
     assert exported() == {128}
     blocks = result["best"]["tiling"]["usedCoreNum"]
     report = compare([Ran(sizes, 100, blocks=2)], [Ran(sizes, after_us, blocks=blocks)], "--bank", "plan")

@@ -4,18 +4,18 @@ from simulator import Constant
 
 LIBRARY_MMAD = Constant(
     "library_mmad_cycles",
-    141.2,
+    126.8,
     "cycles",
     "fitted; asc-devkit matmul example: 170 to 350 scalar cycles an MMAD",
-    0.127,
+    0.411,
     prior=(170, 0.25),
 )
 LIBRARY_LOAD = Constant(
     "library_load_cycles",
-    160.9,
+    121.8,
     "cycles",
     "fitted; asc-devkit matmul example: scalar time at two depths of L1",
-    0.215,
+    0.262,
     prior=(165, 0.5),
 )
 #: The scalar work of the vendor's matmul library.
@@ -24,34 +24,34 @@ LIBRARY_COSTS = (
     LIBRARY_LOAD,
     Constant(
         "library_call_cycles",
-        1180.0,
+        1162.0,
         "cycles",
         "fitted; the scalar work to start a call has no published figure",
-        0.144,
+        0.201,
         prior=(800, 0.7),
     ),
 )
 REDUCTION_STEP = Constant(
     "reduction_step_cycles",
-    1187.0,
+    1141.0,
     "cycles",
     "fitted; a vector core reads and adds partial sums one after another",
-    0.057,
+    0.085,
     prior=(1000, 0.5),
 )
 TOKEN_PASS = Constant(
     "token_pass_cycles",
-    1283.0,
+    1290.0,
     "cycles",
     "fitted; scalar work of the library routine that spreads a pass's token scales over its columns",
-    0.218,
+    0.219,
     prior=(600, 0.7),
 )
 RAGGED_STEP = Constant(
     "ragged_step_cycles",
-    259.7,
+    264.4,
     "cycles",
     "fitted; scalar work for one multiply in a kernel for unaligned sizes, which clips each tile",
-    0.048,
+    0.05,
     prior=(250, 0.4),
 )

@@ -6,10 +6,10 @@ from tiling.ops.common.costs import LIBRARY_LOAD, RAGGED_STEP
 PRECOMPILED_COSTS = (
     Constant(
         "aligned_step_cycles",
-        98.07,
+        116.3,
         "cycles",
         "fitted; scalar work for one multiply, which is 170 cycles in the matmul library",
-        0.152,
+        0.151,
         prior=(170, 0.4),
     ),
     RAGGED_STEP,
@@ -17,17 +17,17 @@ PRECOMPILED_COSTS = (
 )
 STATIC_LAUNCH = Constant(
     "static_launch_us",
-    0.2045,
+    0.2317,
     "us",
     "fitted; in profiles, a task takes 1.2 to 2.4 us more than its 24 cores, the cost of each included",
-    0.86,
+    0.808,
     prior=(0.5, 1.0),
 )
 BATCHED_LAUNCH = Constant(
     "batched_launch_us",
-    4.852,
+    5.106,
     "us",
     "fitted; a launch as for a plain product, and the set-up of the batch",
-    0.099,
+    0.068,
     prior=(3.0, 0.5),
 )

@@ -41,14 +41,18 @@ def single_core_split(s: Symbols, form: V3Form, nest: Nest, order: int, converts
     """With `converts_strips`, the vector cores convert each strip as it is finished, not all at the end."""
     tensors = operands(s, form)
     sums = tensors.c if form.dtype == "fp32" else fp32_sums(s)
-    # With one row strip, B is read once, so caching it would only push out the sums.
-    bypass_l2 = s.stepM * s.baseM == s.m if converts_strips else 0
+    streamed = "A" if nest is Nest.COLUMNS_SLICES else "B"
+    # With one strip, the streamed operand is read once, so caching it would only push out the sums.
+    one_strip = s.stepN * s.baseN == s.n if streamed == "A" else s.stepM * s.baseM == s.m
+    bypass_l2 = one_strip if converts_strips else 0
     if nest is Nest.PIPELINED:
         compute = PipelinedStrips(s, tensors, sums, bypass_l2).compute
     else:
-        a, b = Feed(s, "A", tensors.a, Stay.PANEL), Feed(s, "B", tensors.b.T, Stay.PANEL, bypass_l2=bypass_l2)
-        prefetch = "A" if nest is Nest.COLUMNS_SLICES else "B"
-        library = Library(s, Cube(s, tensors, unit_flag=False), a, b, order, prefetch)
+        a, b = (
+            Feed(s, name, source, Stay.PANEL, bypass_l2=bypass_l2 if name == streamed else 0)
+            for name, source in (("A", tensors.a), ("B", tensors.b.T))
+        )
+        library = Library(s, Cube(s, tensors, unit_flag=False), a, b, order, prefetch=streamed)
 
         def compute(rows: Span, cols: Span) -> None:
             _add_slices(library, nest, sums, rows, cols)
