@@ -48,7 +48,7 @@ def sweep_picture(sweep: Sweep) -> Figure:
     axes.set(
         xlabel=letter, ylabel="simulated time (µs)", ylim=(0, 1.08 * max(p.time_us for p in sweep.points))
     )
-    axes.legend(frameon=False, loc="lower right")
+    axes.legend(frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=2)
     return figure
 
 

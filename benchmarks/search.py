@@ -96,7 +96,7 @@ def describe(case):
     return f"{case.op.name} {case.problem} {case.target.chip.name} {case.target.cache}"
 
 
-def quality(shapes=30, seed=5):
+def quality(shapes=30, seed=8):
     shares, larger = [], 0
     for case in islice(varied_cases(seed, enumerable), shapes):
         every, found = searched(case, Search.enumerate, budget=MAX_BUDGET), searched(case)
@@ -145,7 +145,6 @@ STRATEGIES = {
     "the search": (Search.run, {}),
     "screen and refine, no more": (plain, {}),
     "without the start from the default": (without("start_from_default"), {}),
-    "without scouting": (without("scout"), {}),
     "without lending the incumbent's details": (without("lend_details"), {}),
     "without changing pairs of details": (without("polish"), {}),
     "without skipping weak details": (under(lambda search: every_detail()), {}),
@@ -166,7 +165,7 @@ def is_tiny(case):
     return next(islice(points, DEFAULT_BUDGET, None), None) is None
 
 
-def ablation(shapes=30, seed=6):
+def ablation(shapes=120, seed=7):
     rows = {name: [] for name in STRATEGIES}
     for case in islice(varied_cases(seed, searched_further), shapes):
         searched(case, budget=20)  # Kernels are recorded once, which no strategy should pay for.

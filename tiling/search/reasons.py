@@ -23,7 +23,7 @@ TOO_SHORT = f"less certain: no device has timed a tuned tiling shorter than abou
 
 
 def faster(speedup: float) -> str:
-    return f"{speedup:.2f}x in simulation, and at worst a tie in either cache state or with constants moved"
+    return f"{speedup:.2f}x in simulation, and no slower in either cache state or with the constants varied"
 
 
 def not_trusted_for(other: Problem) -> str:

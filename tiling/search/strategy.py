@@ -13,11 +13,7 @@ from tiling.search.scoring import Scorer
 from tiling.search.structures import LEAST_PROGRESS, Structure, Subspace, list_structures
 
 #: A step ends once this share of the budget has brought no progress.
-_PATIENCE = 1 / 6
-#: Structures of each family that are screened before its details are first refined.
-_SCOUTED = 16
-#: A family that is this many times slower than the incumbent is not worth scouting.
-_FAR_BEHIND = 1.5
+_PATIENCE = 1 / 4
 #: How many structures around the incumbent try its details, and how many of the fastest then descend.
 _NEARBY, _RIVALS = 16, 6
 
@@ -42,7 +38,6 @@ class Search:
     def run(self) -> None:
         self.start_from_default()
         if self.scorer.settings.sampler == "bound":
-            self.scout()
             self.screen()
         else:
             self.sample(self.scorer.settings.sampler)
@@ -70,15 +65,6 @@ class Search:
             structure.screen({knob: (value, 0) for knob, value in default.items()})
 
         self.trials([s for s in self.structures if s.knobs.items() <= default.items()][:1], start)
-
-    def scout(self) -> None:
-        """Find good details for each family early, so that its other structures are judged with them."""
-        for family in self.families.values():
-            self.trials(_unscreened(family)[:_SCOUTED], self.screen_one, limit=self.patience / 2)
-        for family in self.families.values():
-            close = [s for s in _fastest(family, 1) if s.cost < _FAR_BEHIND * self.cutoff()]
-            if self.scorer.used < self.patience:
-                self.trials(close, self.refine_one)
 
     def screen(self) -> None:
         """Simulate one tiling of each structure, the fastest family first, on half of what is left."""

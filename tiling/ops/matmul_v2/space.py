@@ -101,10 +101,12 @@ class TilingSpace:
         return list(dict.fromkeys([*streamed, *([self.k] if self.k % step == 0 else [])]))
 
     def depths_b(self, point: Point) -> list[int]:
-        least_a = 2 * self.room.a_bytes(point["m_l0"], point["k_l0"])
-        return [
-            d for d in self.depths(point["k_l0"]) if least_a + self.b_bytes(point, d) <= self.room.l1_bytes
-        ]
+        """A step that is no power of two is there for a panel that spans K, so that one then comes first."""
+        step = point["k_l0"]
+        least_a, depths = 2 * self.room.a_bytes(point["m_l0"], step), self.depths(step)
+        if step & (step - 1):
+            depths.sort(key=lambda depth: depth != self.k)
+        return [d for d in depths if least_a + self.b_bytes(point, d) <= self.room.l1_bytes]
 
     def depths_a(self, point: Point) -> list[int]:
         """A panel that spans K comes first, since it is loaded only once."""
