@@ -114,15 +114,16 @@ def _lay_out_cells(machine: Record, tensor: Record, cells: Array, height: int, w
 def _promote(machine: Record, chip: Record, tensor: Record, cell: Record, size: float, writing: bool) -> None:
     if cell.epoch == _UNTOUCHED:
         machine.allocated += size
-        if machine.warm:
+        if machine.warm or writing:
             # A benchmark loop has touched all of the kernel's data since it last used this cell.
+            # A write fares the same in any state, since outputs reuse their addresses from call to call.
             lost = _evicted_share(chip, machine.footprint)
         elif tensor.just_written:
             # The kernels that made it moved several times its size through L2.
             written = float(tensor.rows) * tensor.cols * tensor.element_bytes
             lost = _evicted_share(chip, written * chip.activation_traffic + machine.allocated)
         else:
-            lost = _evicted_share(chip, machine.allocated) if writing else 1.0
+            lost = 1.0
     else:
         bucket = max(cell.epoch, machine.epoch - EPOCH_RING + 1) & (EPOCH_RING - 1)
         lost = _evicted_share(chip, min(machine.epoch_depth[bucket] + machine.promoted, machine.footprint))

@@ -82,6 +82,20 @@ def test_a_load_into_l0_is_slower_only_while_l1_is_being_filled():
     assert move_cycles(True, 1.5) > 1.3 * move_cycles(True, 1.0)
 
 
+def test_a_write_costs_the_same_in_every_cache_state():
+    def body(s):
+        sink, room = (
+            tw.output_tensor("C", 16 * MIB // 512, ROW, "fp16"),
+            tw.buffer("L0C", 128, ROW, "fp32")[0],
+        )
+        for row in tw.loop(0, sink.rows, 128, parallel=True):
+            tw.fixpipe(sink.at(row, 0, 128, ROW), room)
+
+    warm, *others = (simulator.simulate(launch(body, 20), SMALL_L2, c) for c in ("warm", "cold", "model"))
+    assert warm.memory_bytes > 0
+    assert [(run.time_us, run.memory_bytes) for run in others] == [(warm.time_us, warm.memory_bytes)] * 2
+
+
 def test_inside_a_model_only_activations_that_fit_are_in_l2():
     assert stream(2, "model").l2_hit_rate == 1
     assert stream(2, "model", name="B").l2_hit_rate == stream(32, "model").l2_hit_rate == 0

@@ -1,6 +1,7 @@
 """The figures of docs/accuracy.md, held against regression. CI cross-validates too: .ci/cross_validate.py."""
 
 import csv
+from collections import defaultdict
 from statistics import median
 
 import numpy as np
@@ -12,8 +13,11 @@ from tiling.accuracy.validation import validate
 from tiling.banks import read_bank
 from tiling.problem import Target
 from tiling.registry import get_op, tunable_ops
+from tiling.search import plan, run_task
+from tiling.search.settings import Settings
 from tiling.simulate.evaluate import Evaluator, launch_of
 from tiling.workloads import WorkloadOptions, read_measurements, read_workload
+from tiling.workloads.workload import Shape, Workload
 
 
 def measurements(reference_data, name):
@@ -42,6 +46,22 @@ def test_linear_layers(reference_data):
     assert median(abs(row.simulated_us / row.measured_us - 1) for row in streamed) <= 0.08
 
 
+@pytest.mark.slow
+def test_the_search_calls_a_gain_faster_where_a_device_found_one(reference_data):
+    """A bank cannot carry variants 5 and 6."""
+    files = ["measurements/matmul_v3.csv", "more-measurements/matmul_v3_variants.csv"]
+    defaults, others = defaultdict(list), defaultdict(list)
+    for row in read_measurements([reference_data / file for file in files], WorkloadOptions()).rows:
+        if row.is_default or row.shape.tiling.get("tilingEnable") not in (5, 6):
+            (defaults if row.is_default else others)[row.shape.problem, row.shape.target].append(row.time_us)
+    gained = [
+        call for call in others if call in defaults and median(defaults[call]) >= 1.1 * min(others[call])
+    ]
+    tasks = [plan(Workload([Shape(*call, "MatMulV3")]), Settings()).tasks[0] for call in gained]
+    assert len(tasks) == 35
+    assert np.mean([run_task(task)[0].verdict == "faster" for task in tasks]) >= 0.9
+
+
 def test_calls_inside_models(reference_data):
     path = reference_data / "more-measurements" / "in_model.csv"
     report = validate(read_measurements([path], WorkloadOptions(), infer_cache=True))
@@ -49,6 +69,7 @@ def test_calls_inside_models(reference_data):
     assert report.by_op["MatMulV2"].median_error <= 0.12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["matmul_v3.csv", "catlass.csv"])
 def test_the_quick_mode_stays_within_two_percent(reference_data, name):
     cases = prepare_cases(measurements(reference_data, name).rows)
@@ -56,6 +77,7 @@ def test_the_quick_mode_stays_within_two_percent(reference_data, name):
     assert errors.max() <= 0.02
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("cann", "share"), [("8.1", 0.87), ("9.1", 0.84)])
 def test_the_vendors_records_are_mostly_no_slower_than_the_default(reference_data, cann, share):
     op, distinct = get_op("MatMulV3"), {}
