@@ -143,8 +143,15 @@ def _draft_of(out: Path, size: int) -> Iterator[Path]:
 def _copy_the_rest(source: Path, draft: Path) -> list[str]:
     """Tokenizers, settings and code. Links are followed, as those of a download cache must be."""
     left_out = []
-    for parent, folders, names in os.walk(source):
-        folders[:] = [name for name in folders if not name.startswith(".")]
+    for parent, folders, names in os.walk(source, followlinks=True):
+        # A link to a folder above would never end.
+        above = [draft, *(place.resolve() for place in (Path(parent), *Path(parent).parents))]
+        folders[:] = [
+            name
+            for name in folders
+            if not name.startswith(".")
+            and not any(p.is_relative_to(Path(parent, name).resolve()) for p in above)
+        ]
         for name in names:
             relative = Path(parent, name).relative_to(source)
             if (draft / relative).exists():

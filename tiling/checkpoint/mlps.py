@@ -65,7 +65,7 @@ def plan_widenings(
                 if member not in ("weight", "bias") or tensor.dtype not in FLOAT_TYPES:
                     raise InputError(f"{quoted(name)} ({tensor.dtype}) is no float weight, and {FLOAT_ONLY}")
                 if member == "weight" or not part.layer.formulas.row_parallel:
-                    widenings[name] = _widening(name, tensor, part, 2 if "gate_up" in module else 1)
+                    widenings[name] = _widening(name, tensor, part, _halves(module, part.layer))
                 weights[part.layer.name] += member == "weight"
     for part in parts.values():
         if weights[part.layer.name] < part.layer.count:
@@ -95,6 +95,11 @@ def _parts(model: Model, sizes: Mapping[str, int]) -> dict[tuple[bool, str], _Pa
             part = _Part(layer, before, before // width.size * sizes[width.key], shards)
             parts |= {(layer.in_vision, module): part for module in layer.formulas.parts}
     return parts
+
+
+def _halves(module: str, layer: Layer) -> int:
+    """Two if one weight holds both gate and up. ChatGLM's does, under the name of an MLP with no gate."""
+    return 2 if "gate_up" in module or ("h_to_4h" in module and "gate_up" in layer.name) else 1
 
 
 def _widening(name: str, tensor: StoredTensor, part: _Part, halves: int) -> Widening:

@@ -175,3 +175,42 @@ def test_a_failure_while_writing_leaves_nothing(tilewright, save, tmp_path):
     (save(DENSE, dense()) / "tokenizer.json").symlink_to("gone")
     assert "Writing part1" in tilewright("pad", "model", "--out", "new", "--multiple-of", 8, status=1).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+@pytest.mark.parametrize(
+    ("config", "top", "halves"),
+    [
+        (DENSE | {"model_type": "gpt_neox"}, "gpt_neox", 1),
+        (
+            DENSE
+            | {
+                "model_type": "chatglm",
+                "num_layers": 2,
+                "ffn_hidden_size": WIDTH,
+                "kv_channels": 4,
+                "padded_vocab_size": 10,
+            },
+            "transformer.encoder",
+            2,
+        ),
+    ],
+)
+def test_megatrons_names_are_padded_with_and_without_a_gate(tilewright, save, tmp_path, config, top, halves):
+    sizes = {"dense_h_to_4h": (halves * WIDTH, HIDDEN), "dense_4h_to_h": (HIDDEN, WIDTH)}
+    source = save(
+        config, {f"{top}.layers.{n}.mlp.{name}.weight": sizes[name] for n in (0, 1) for name in sizes}
+    )
+    tilewright("pad", source, "--out", "new", "--multiple-of", 16)
+    name = f"{top}.layers.1.mlp.dense_h_to_4h.weight"
+    padded = np.pad(load(source)[name].reshape(halves, WIDTH, HIDDEN), ((0, 0), (0, 16 - WIDTH), (0, 0)))
+    np.testing.assert_array_equal(load(tmp_path / "new")[name], padded.reshape(-1, HIDDEN))
+
+
+def test_a_linked_folder_is_copied_unless_it_leads_back(tilewright, save, tmp_path):
+    source = save(DENSE, dense())
+    (tmp_path / "words").mkdir()
+    (tmp_path / "words" / "vocab.txt").write_text("a")
+    (source / "tokenizer").symlink_to(tmp_path / "words")
+    (tmp_path / "words" / "back").symlink_to(source)
+    tilewright("pad", source, "--out", "new", "--multiple-of", 16)
+    assert [path.name for path in (tmp_path / "new" / "tokenizer").iterdir()] == ["vocab.txt"]
