@@ -30,7 +30,7 @@ from tiling.search.verdict import is_gain
 from tiling.simulate.evaluate import Evaluator
 from tiling.workloads.workload import WARNING
 
-#: With fewer calls that no record touches, their change says nothing about the device as a whole.
+#: With fewer calls that no record touches, their change can take a gain away but cannot excuse a loss.
 _LEAST_CONTROLS = 3
 
 _Outcome = Literal["gain", "no_gain", "loss", "unproven"]
@@ -125,7 +125,8 @@ class RecordJudge:
             for pair, shift in zip(self.pairs, self.shifts, strict=True)
             if shift and id(pair) not in touched and pair.problems[0] == pair.problems[1]
         ]
-        return median(ratios) if len(ratios) >= _LEAST_CONTROLS else 1.0
+        drift = median(ratios or [1.0])
+        return drift if len(ratios) >= _LEAST_CONTROLS else min(drift, 1.0)
 
     def _effect(self, use: _RecordUse, drift: float, *, loaded: bool, alone: bool) -> RecordEffect:
         effect, after, shift = self._described(use), use.after, use.shift
@@ -174,7 +175,7 @@ class RecordJudge:
         if min(len(old.durations), len(use.after.durations)) < 2:
             return "one launch gives no noise to judge the time by: profile more steps"
         steadied = Shift(shift.before_us, shift.after_us / drift, shift.noise_us)
-        if steadied.direction != shift.direction:
+        if steadied.direction != shift.direction or _gains(shift) > _gains(steadied):
             return f"calls with no record moved too (by {drift - 1:+.0%}), so the change may not be its own"
         return None
 
@@ -250,8 +251,12 @@ def _key(record: Record) -> Any:
     return (record.op, shared_key(record.op, served)) if served else record.identity
 
 
+def _gains(shift: Shift) -> bool:
+    return is_gain(shift.before_us / shift.after_us, DEFAULT_MARGIN)
+
+
 def _outcome(shift: Shift, effect: RecordEffect, *, ran: bool) -> tuple[_Outcome, str]:
-    gained = is_gain(shift.before_us / shift.after_us, DEFAULT_MARGIN)
+    gained = _gains(shift)
     if shift.direction == "slower":
         return "loss", "it is slower than the default"
     if shift.direction == "faster":

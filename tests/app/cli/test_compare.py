@@ -175,3 +175,12 @@ def test_a_bank_for_another_chip(compare, tmp_path):
     report = compare([Ran(A, 100)], [Ran(A, 80, blocks=16)], "--bank", "bank", "--chip", "910B2")
     assert (report["records"], report["stored"]) == ([], None)
     assert "the bank is for Ascend910B3" in report["notes"][0]
+
+
+@pytest.mark.parametrize(("others", "after_us"), [((B, C, D), 77), ((B,), 80)])
+def test_a_faster_device_is_not_put_down_to_the_record(compare, tmp_path, others, after_us):
+    write_bank(tmp_path / "bank", bank_of(A))
+    before = [Ran(sizes, 100) for sizes in (A, *others)]
+    report = compare(before, [Ran(A, after_us, blocks=16), *(Ran(o, 80) for o in others)], "--bank", "bank")
+    assert results(report) == {2560: ("yes", "unproven", False)}
+    assert "moved too (by -20%)" in report["records"][0]["reason"]
