@@ -113,11 +113,13 @@ def import_(
     from app.exchange.reviewing import gate_of, review_report
     from app.store import open_store
     from tiling.banks import read_baseline
-    from tiling.deliver.outputs import write_outputs
+    from tiling.deliver.outputs import RESULTS_FILE, write_outputs
     from tiling.measure.runs import probes_of, read_runs, under_device_names
     from tiling.measure.summary import total_of
     from tiling.measure.tuned import read_results
 
+    if out and out.is_file() and out.name != RESULTS_FILE:
+        raise typer.BadParameter(f"give a folder, since its {RESULTS_FILE} is rewritten", param_hint="--out")
     notes: list[str] = []
     runs, skipped = read_runs(files, target.resolve(), notes)
     timed, probes = [run for run in runs if not run.key_form], probes_of(runs)

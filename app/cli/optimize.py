@@ -95,7 +95,8 @@ def optimize(
     prepare_engine()
     if (console := Console(stderr=True)).is_terminal:
         console.print("Timing every call, and trying other layouts and sizes", style="dim")
-    optimization = Optimization.of(workload, settings.margin, [kinds[kind] for kind in without or ()])
+    ruled_out = [kinds[kind] for kind in without or ()]
+    optimization = Optimization.of(workload, settings.margin, ruled_out, baseline)
     searched, complete = run_searches(plan(optimization.to_search(), settings, baseline), run, chips)
     report = optimization.report(searched)
     if as_json:

@@ -107,7 +107,7 @@ def run_searches(planned: "Plan", run: RunOptions, chips: list["Chip"]) -> tuple
     from rich.progress import MofNCompleteColumn, Progress
 
     from app.cli.engine import prepare_engine
-    from app.exchange.reviewing import remember_calls, review_report
+    from app.exchange.reviewing import remember_calls, remember_task, review_report
     from app.store import open_store
 
     finished: dict[str, list[TuneResult]] = {}
@@ -123,6 +123,7 @@ def run_searches(planned: "Plan", run: RunOptions, chips: list["Chip"]) -> tuple
             with bar:
                 counter = bar.add_task("Tuning", total=len(planned.tasks))
                 for task, results in _run(planned, store, run):
+                    remember_task(store, planned, task, results)
                     finished[task.key] = results
                     bar.update(counter, advance=1, refresh=True)
         except KeyboardInterrupt:

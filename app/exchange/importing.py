@@ -14,15 +14,17 @@ from app.exchange.admission import admitted, describe_faults
 from app.exchange.exporting import judge_ahead
 from app.store import Store
 from simulator.errors import LimitError, TilewrightError
-from tiling.banks import Bank, Record, bank_files, parse_bank
-from tiling.banks.bank import NAME_FORM
+from tiling.banks import Bank, Record, bank_files, parse_bank, read_bank
+from tiling.banks.bank import NAME_FORM, SUFFIX
 from tiling.banks.reading import MAX_BANK_BYTES
+from tiling.banks.records import shared_key
 from tiling.deliver.outputs import RESULTS_FILE
 from tiling.errors import InputError
 from tiling.registry import canonical_name
 from tiling.search.facts import Fact, Observation, fact_of, fact_of_record, rejections_of
 from tiling.search.results import TuneResult
 from tiling.search.verdict import observations_of
+from tiling.wording import plural
 from tiling.workloads.workload import Skipped
 
 _FORMAT_VERSION = 1
@@ -64,6 +66,7 @@ def import_files(paths: Sequence[Path], store: Store, chip: str | None = None) -
             except (TilewrightError, ValidationError) as error:
                 reason = describe_faults(error) if isinstance(error, ValidationError) else str(error)
                 skipped.append(Skipped(what=f"{file.name}, {where}", reason=reason, bad_input=True))
+    skipped += _only_in_banks(paths, results)
     # What speaks against a tiling goes in first, so that no export in between can miss it.
     store.add_observations([*calls, *observations_of(results, store.chip)])
     added = store.add(_as_filed_before(facts, store))
@@ -88,8 +91,23 @@ def _as_filed_before(facts: Sequence[Fact], store: Store) -> Iterator[Fact]:
 
 def _files(paths: Sequence[Path]) -> Iterator[Path]:
     for path in paths:
-        # In a folder that `tune` wrote, the results say all that its banks do, and more.
+        # In a folder that `tune` wrote, the results say more than the banks do.
         yield from [path / RESULTS_FILE] if (path / RESULTS_FILE).is_file() else bank_files([path])
+
+
+def _only_in_banks(paths: Sequence[Path], results: Sequence[TuneResult]) -> Iterator[Skipped]:
+    """A folder's banks keep the records of earlier runs, while its results are those of the last."""
+    keys = {(result.op, shared_key(result.op, result.problem)) for result in results}
+    for folder in (path for path in paths if (path / RESULTS_FILE).is_file()):
+        for file in sorted(folder.glob(f"*/unified_bank/*{SUFFIX}")):
+            served = (
+                (record.op, record.problem())
+                for record in read_bank(file, strict=False).records
+                if record.key
+            )
+            if older := {(op, shared_key(op, problem)) for op, problem in served if problem} - keys:
+                reason = f"{RESULTS_FILE} lacks {plural(len(older), 'tiling')} of it: import this file too"
+                yield Skipped(what=str(file), reason=reason)
 
 
 def _items(file: Path, store: Store, chip: str | None) -> Iterator[_Item]:

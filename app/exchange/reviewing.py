@@ -2,7 +2,7 @@
 
 import dataclasses
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from app.store import Entry, Store
@@ -10,6 +10,7 @@ from tiling.banks.records import codec_of
 from tiling.deliver.choosing import Choice
 from tiling.deliver.gate import Gate
 from tiling.problem import CannRelease
+from tiling.search import Plan, Task
 from tiling.search.evidence import Evidence, Subject, gather
 from tiling.search.report import TuneReport
 from tiling.search.results import TuneResult
@@ -32,16 +33,34 @@ def remember_calls(store: Store, results: Sequence[TuneResult]) -> None:
     store.add_layer_names(results)
 
 
+def remember_task(store: Store, plan: Plan, task: Task, results: list[TuneResult]) -> None:
+    """A task's entries can be exported once it ends, so doubts about them cannot wait for the run."""
+    if calls := observations_of(plan.described(task, results), store.chip):
+        store.add_observations(calls)
+
+
 def review_report(store: Store, report: TuneReport, gate: Gate | None = None) -> TuneReport:
     """The report with its last verdicts and clearances. Nothing is shown or written before this."""
     gate = gate or gate_of(store)
     gate = dataclasses.replace(
         gate, margin=report.margin, experimental=gate.experimental or report.experimental
     )
-    stored = store.known_about(result for result in report.results if result.default)
+    timed = [result for result in report.results if result.default]
+    stored = [*store.known_about(timed), *_rejected_on(report.same_chips, timed, store)]
     return report.model_copy(
         update={"results": gate.review(report.results, stored), "experimental": gate.experimental}
     )
+
+
+def _rejected_on(same_chips: Sequence[str], results: Sequence[TuneResult], store: Store) -> Iterator[Entry]:
+    """These chips get copies of the results' banks, so what one of them rejected counts for the results."""
+    for chip in {result.chip for result in results} if same_chips else ():
+        others = [name for name in same_chips if name != chip]
+        copies = (r.model_copy(update={"chip": name}) for name in others for r in results if r.chip == chip)
+        gathered: dict[Subject, Evidence[Entry]] = gather(store.known_about(copies), store.chip)
+        for run, _ in (rejection for evidence in gathered.values() for rejection in evidence.rejections):
+            outcome = "rejected" if run.outcome == "ok" else run.outcome
+            yield run.model_copy(update={"chip": chip, "outcome": outcome})
 
 
 def evidence_about(store: Store, entries: Sequence[Entry]) -> list[Evidence[Entry]]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from sqlalchemy.exc import OperationalError
 
-from app.exchange.reviewing import remember_calls, review_report
+from app.exchange.reviewing import remember_calls, remember_task, review_report
 from app.jobs.collector import collect_again, uncollected
 from app.jobs.dispatch import Dispatcher, Finished
 from app.jobs.job import ActiveJob
@@ -212,6 +212,7 @@ class Runner:
             log.warning("%s: %s", ended.task.members[0].problem, ended.failure)
         with self._lock:
             for job in [job for job in self._jobs.values() if job.take(ended)]:
+                remember_task(self._store, job.plan, ended.task, ended.results)
                 self.records.advance(job.id, len(job.finished))
 
     def _conclude(self, job: ActiveJob) -> None:

@@ -42,9 +42,9 @@ class Surveys:
         room = _MOST_AT_ONCE - sum(waiting.call is not None for waiting in self._waiting.values())
         chosen = [job_id for job_id, waiting in self._waiting.items() if waiting.call is None][:room]
         for waiting in map(self._waiting.__getitem__, chosen):
-            work = waiting.work
+            work, workload = waiting.work, waiting.work.workload(self._chip)
             waiting.call = self._workers.submit(
-                survey, work.workload(self._chip), work.settings.margin, work.without
+                survey, workload, work.settings.margin, work.without, work.installed(workload)
             )
             waiting.attempts += 1
             waiting.call.add_done_callback(lambda _: self._wake())

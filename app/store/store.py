@@ -70,7 +70,26 @@ class Store:
             return sum(insert_new(connection, entries, batch) for batch in batches(rows))
 
     def add_measurements(self, runs: Iterable[Measured]) -> int:
-        return self.add(map(self._measured_fact, runs))
+        facts = list(map(self._measured_fact, runs))
+        return self.add(facts) + self.add(self._relapses(facts))
+
+    def _relapses(self, facts: Sequence[Fact]) -> list[Fact]:
+        """A failure has no time, so a repeat looks known. It is new if its source last reported success."""
+
+        def trial(run: Fact) -> str:
+            return repr(
+                (run.op, run.chip, run.cann, run.cache, run.problem, sorted(run.tiling.items()), run.source)
+            )
+
+        latest = {trial(run): run for run in facts}
+        failed = [run for run in latest.values() if run.outcome in ("failed", "no_effect")]
+        known = (entry for entry in self.known_about(failed) if isinstance(entry, Entry))
+        last = {trial(entry): entry for entry in known if entry.origin == "measured"}
+        return [
+            run.model_copy(update={"source": f"{run.source[:400]}, again after entry {last[trial(run)].id}"})
+            for run in failed
+            if trial(run) in last and last[trial(run)].outcome == "ok"
+        ]
 
     def add_observations(self, calls: Sequence[Observation]) -> None:
         """Store those that differ from the last of their kind for their problem, so that the newest holds."""

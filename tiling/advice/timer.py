@@ -8,6 +8,7 @@ from simulator.errors import TilewrightError
 from simulator.run import MAX_INSTRUCTIONS
 from simulator.timing import Timing
 from tiling.advice.changes import changed_call
+from tiling.banks import Bank
 from tiling.problem import Problem, Target
 from tiling.registry import get_op
 from tiling.simulate.evaluate import Evaluator
@@ -30,8 +31,9 @@ class Run:
 
 
 class Timer:
-    def __init__(self, max_instructions: int = MAX_INSTRUCTIONS) -> None:
-        self._max_instructions = max_instructions
+    def __init__(self, max_instructions: int = MAX_INSTRUCTIONS, baseline: Bank | None = None) -> None:
+        """Where the installed `baseline` bank has a record for a problem, `run` times that instead."""
+        self._max_instructions, self._baseline = max_instructions, baseline
         self._run, self._times_in_doubt = cache(self._simulate), cache(self._simulate_in_doubt)
         self._figures = cache(self._explain)
 
@@ -70,11 +72,14 @@ class Timer:
 
     def _simulate(self, op_name: str, problem: Problem, target: Target) -> Run:
         evaluator = self._evaluator(op_name, problem, target)
-        op, tiling = evaluator.op, evaluator.default
+        bank = self._baseline
+        record = bank.record_for(op_name, problem) if bank and bank.soc == target.chip.soc else None
+        installed = record.tiling() if record else None
+        op, tiling = evaluator.op, installed or evaluator.default
         caveats = op.caveats(tiling, problem, target)
         if op.estimate:
             caveats = [f"only an estimate: {op.estimate}", *caveats]
-        return Run(problem, evaluator.timing(), op.variant(tiling), tuple(caveats))
+        return Run(problem, evaluator.timing(installed), op.variant(tiling), tuple(caveats))
 
     def _evaluator(self, op_name: str, problem: Problem, target: Target) -> Evaluator:
         return Evaluator(get_op(op_name), problem, target, max_instructions=self._max_instructions)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import get_args
 
+from tiling.banks import Bank
 from tiling.errors import InputError
 from tiling.optimize.ledger import Ledger
 from tiling.optimize.outcome import Outcome, shapes_after
@@ -64,13 +65,19 @@ class Optimization:
     survey: Survey
 
     @classmethod
-    def of(cls, workload: Workload, margin: float, without: Collection[ActionKind] = ()) -> "Optimization":
+    def of(
+        cls,
+        workload: Workload,
+        margin: float,
+        without: Collection[ActionKind] = (),
+        baseline: Bank | None = None,
+    ) -> "Optimization":
         """This simulates every call several times. `without` are the kinds of action to rule out."""
         if unknown := [kind for kind in without if kind not in get_args(ActionKind)]:
             raise InputError(
                 f"{unknown[0]!r} is no kind of action: they are {', '.join(get_args(ActionKind))}"
             )
-        return cls(workload, survey(workload, margin, without))
+        return cls(workload, survey(workload, margin, without, baseline))
 
     @cached_property
     def ledger(self) -> Ledger:

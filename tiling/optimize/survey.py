@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from tiling.advice.changes import changed_call
 from tiling.advice.timer import Timer
+from tiling.banks import Bank
 from tiling.optimize.call_levers import call_levers
 from tiling.optimize.ledger import Account, Ledger
 from tiling.optimize.model_levers import model_levers
@@ -41,7 +42,7 @@ class Survey(BaseModel):
     """All the simulating that `optimize` does besides its searches. A job keeps it across a restart."""
 
     format_version: Literal[1] = 1
-    #: Of one call of each shape that can be simulated, with the default tiling.
+    #: Of one call of each shape that can be simulated, with the default or installed tiling.
     times: dict[int, float]
     #: Each on top of those before it.
     changes: list[Adopted] = []
@@ -65,8 +66,10 @@ class _Trial:
         return sum(self.saved.values())
 
 
-def survey(workload: Workload, margin: float, without: Collection[ActionKind] = ()) -> Survey:
-    surveyor, models = _Surveyor(workload, margin, without), models_of(workload)
+def survey(
+    workload: Workload, margin: float, without: Collection[ActionKind] = (), baseline: Bank | None = None
+) -> Survey:
+    surveyor, models = _Surveyor(workload, margin, without, Timer(baseline=baseline)), models_of(workload)
     groups = tuple(model.group for model in models)
     unnamed = [
         a for a in surveyor.ledger.accounts if not (a.shape.tokens and a.shape.group.startswith(groups))
@@ -84,8 +87,10 @@ def survey(workload: Workload, margin: float, without: Collection[ActionKind] = 
 
 
 class _Surveyor:
-    def __init__(self, workload: Workload, margin: float, without: Collection[ActionKind]) -> None:
-        self.timer, self._margin = Timer(), margin
+    def __init__(
+        self, workload: Workload, margin: float, without: Collection[ActionKind], timer: Timer
+    ) -> None:
+        self.timer, self._margin = timer, margin
         self._shapes = workload.shapes
         self._times = self._simulated(enumerate(self._shapes))
         self.ledger = Ledger(workload, dict(self._times))

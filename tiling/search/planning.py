@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from simulator.chips import Chip, list_chips
@@ -73,6 +74,18 @@ class Plan:
             margin=self.settings.margin,
             experimental=self.settings.experimental,
         )
+
+    def described(self, task: Task, results: list[TuneResult]) -> list[TuneResult]:
+        """One task's results, for each shape of the workload that they serve."""
+        return [_describe(shape, results[index]) for shape, index in self._served[task.key]]
+
+    @cached_property
+    def _served(self) -> dict[str, list[tuple[Shape, int]]]:
+        served = defaultdict(list)
+        for shape, task, index in self.places:
+            if task:
+                served[task.key].append((shape, index))
+        return served
 
     def _partial(self, missing: list[Missing]) -> str:
         named = ", ".join(f"{item.name} {item.problem}".strip() for item in missing[:_MISSING_NAMED])

@@ -211,3 +211,54 @@ def test_registering_a_tiling_leaves_its_op_types_banks_readable(tilewright, tmp
     )
     path = bank_file(tmp_path, CONV, name=NAME.replace("MatMulV3", "Conv3D"))
     assert "1 record; 0 errors" in tilewright("--plugin", "conv.py", "bank", "check", path).stdout
+
+
+def profile(path, time_us):
+    """Of a 24-core chip, which several names fit."""
+    header = "Name,Type,Duration(us),Input Shapes,Input Data Types,Input Formats,Output Shapes"
+    row = f'mm,MatMulV3,{time_us},"192,24576;24576,128",FLOAT16;FLOAT16,ND;ND,"192,128"'
+    path.write_text(f"{header},Block Dim,aicore_time(us),aic_total_cycles\n{row},24,40,1728000\n")
+    return path
+
+
+def test_what_one_chip_rejects_is_in_no_copy_of_the_bank(tilewright, tmp_path):
+    simulated = json.loads(tilewright("simulate", LONG_K, "--chip", "910B2", "--json").stdout)["results"]
+    tune = "tune", profile(tmp_path / "p.csv", simulated[0]["time_us"]), "--budget", 25, "--workers", 1
+    [result] = json.loads(tilewright(*tune, "--out", "out", "--json").stdout)["results"]
+    assert records(tmp_path / "out" / "Ascend910_9382")
+    wrong = measurements(tmp_path / "wrong.csv", (result, "best", "", "wrong"))
+    wrong.write_text(wrong.read_text().replace("910B3", "910_9382"))
+    tilewright("measure", "import", wrong, "--out", "out")
+    tilewright(*tune, "--out", "again")
+    assert result["best"]["tiling"] not in [record.knowledge for record in records(tmp_path)]
+
+
+def test_a_doubt_is_stored_before_the_run_ends(tune, tilewright, tmp_path, monkeypatch):
+    monkeypatch.setattr("app.exchange.reviewing.remember_calls", lambda *_: None)
+    tune(profile(tmp_path / "p.csv", 400))
+    assert "below the profile's measured" in tilewright("bank", "export", "--out", "out").stdout
+    assert records(tmp_path) == []
+
+
+def test_a_folder_says_which_of_its_records_its_results_lack(tune, tilewright, tmp_path):
+    tune(LONG_K, "--out", "out")
+    assert "lacks" not in tilewright("bank", "import", "out", "--db", "first.db").stdout
+    tune("64x64x64", "--out", "out")
+    assert "lacks 1 tiling of it" in tilewright("bank", "import", "out", "--db", "second.db").stdout
+
+
+def test_an_import_rewrites_no_results_but_those_that_it_read(tune, tilewright, tmp_path):
+    [result] = tune(LONG_K, "--out", "out")
+    shutil.copy(tmp_path / "out" / "results.json", tmp_path / "out" / "first.json")
+    times = measurements(tmp_path / "times.csv", (result, "default", 50, "ok"))
+    assert (
+        "give a folder" in tilewright("measure", "import", times, "--out", "out/first.json", status=2).stderr
+    )
+
+
+def test_a_plan_starts_from_the_installed_records(tune, tilewright, tmp_path):
+    [result] = tune(LONG_K, "--cache", "model", "--out", "vendor")
+    [bank] = (tmp_path / "vendor").rglob("*_kb.json")
+    done = tilewright("optimize", LONG_K, "--chip", "910B3", "--budget", 4, "--baseline-bank", bank, "--json")
+    [step] = json.loads(done.stdout)["steps"]
+    assert step["before_us"] == pytest.approx(result["best"]["time_us"], abs=0.01)

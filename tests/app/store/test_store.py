@@ -159,3 +159,13 @@ def test_neighbours_are_close_in_ratio_and_of_the_same_kind(store):
         2048,
     ]
     assert len(store.neighbours(OP.name, CHIP.name, Problem(m=2**31 - 2, n=32, k=16384), 9)) == 1
+
+
+@pytest.mark.parametrize("outcome", ["failed", "no_effect"])
+def test_a_failure_that_comes_back_bars_the_tiling_again(store, outcome):
+    failure, success = run(208, None if outcome == "failed" else 110, outcome=outcome), run(208, 50)
+    retried = [run(None, 110), failure, success]
+    assert [store.add_measurements(retried) for _ in range(2)] == [3, 0]
+    assert exported(store) == [tiling(208)]
+    assert [store.add_measurements([failure]) for _ in range(2)] == [1, 0]
+    assert exported(store) == []
