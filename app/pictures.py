@@ -4,6 +4,7 @@ import io
 import math
 from collections.abc import Sequence
 from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -82,11 +83,12 @@ def accuracy_picture(rows: Sequence[ComparedRow]) -> Figure:
     """Simulated against measured time, over the ratio of the two. Refused rows have no point."""
     figure = Figure(figsize=(8, 7), layout="constrained")
     times, ratios = figure.subplots(2, sharex=True, height_ratios=(2, 1))
-    for variant, group in groupby(sorted(rows, key=lambda row: row.variant), key=lambda row: row.variant):
+    series = attrgetter("op" if len({row.op for row in rows}) > 1 else "variant")
+    for name, group in groupby(sorted(rows, key=series), key=series):
         points = [(row.measured_us, row.simulated_us) for row in group if row.simulated_us]
         if points:
             measured = [x for x, _ in points]
-            times.plot(measured, [y for _, y in points], "o", markersize=3.5, alpha=0.6, label=variant)
+            times.plot(measured, [y for _, y in points], "o", markersize=3.5, alpha=0.6, label=name)
             ratios.plot(measured, [y / x for x, y in points], "o", markersize=3.5, alpha=0.6)
     ends = [min(row.measured_us for row in rows) / 1.2, max(row.measured_us for row in rows) * 1.2]
     times.plot(ends, ends, color=_INK, linewidth=1, label="equal")

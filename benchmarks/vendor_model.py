@@ -45,9 +45,19 @@ def ask_peer(python, requests):
     return json.loads(answer.stdout.splitlines()[-1])
 
 
+def _comparable(row):
+    """The peer is asked only for plain 16- and 32-bit products."""
+    problem = row.shape.problem
+    return (
+        row.is_default
+        and problem.dtype != "int8"
+        and not (problem.further_members or "set aside" in row.note)
+    )
+
+
 def default_rows(file):
-    rows = read_measurements([Path(file)], WorkloadOptions()).rows
-    return [row for row in rows if row.is_default and not row.shape.problem.further_members]
+    rows = read_measurements([Path(file)], WorkloadOptions(), infer_cache=True).rows
+    return [row for row in rows if _comparable(row)]
 
 
 def evaluator(row):
