@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from simulator.replay.execution import Matrix
 
 #: Goes up when a change to the engine or the shipped kernels moves simulated times.
-VERSION = "6"
+VERSION = "7"
 #: About half a minute of work.
 MAX_INSTRUCTIONS = 1_000_000_000
 

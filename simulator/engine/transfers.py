@@ -95,7 +95,8 @@ def load(
             overfetch = max(overfetch, requests / (rows * -(-row_bytes // LINE_BYTES)) - 1.0)
         miss_cycles = chip.vector_miss_cycles if instruction.space == UB else chip.miss_cycles
         uneven = _unevenness(chip, instruction, rows, cols, stride)
-        waste = overfetch + chip.uneven_pitch_penalty * uneven + chip.pitch_memory_penalty * conflicts
+        # The rest of a straddled line stays in L2 for the next load, so it costs memory nothing.
+        waste = chip.uneven_pitch_penalty * uneven + chip.pitch_memory_penalty * conflicts
         machine.memory_free = max(machine.memory_free, start) + missing * (1.0 + waste) / chip.memory_rate
         end = max(end, alone + missing * (1.0 + overfetch) / LINE_BYTES * miss_cycles, machine.memory_free)
         set_arrival(machine, cells, end)

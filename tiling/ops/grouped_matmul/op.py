@@ -25,10 +25,10 @@ if TYPE_CHECKING:
 _NO_HINT = Tiling(tokens_hint=0)
 _GROUP_CYCLES = Constant(
     "group_cycles",
-    438.8,
+    438.0,
     "cycles",
     "fitted; a core reads one entry of the group list from memory and works out its blocks",
-    uncertainty=0.18,
+    uncertainty=0.287,
     prior=(200, 0.7),
 )
 

@@ -6,10 +6,10 @@ from tiling.ops.common.costs import LIBRARY_LOAD, RAGGED_STEP
 PRECOMPILED_COSTS = (
     Constant(
         "aligned_step_cycles",
-        116.3,
+        118.1,
         "cycles",
         "fitted; scalar work for one multiply, which is 170 cycles in the matmul library",
-        0.151,
+        0.118,
         prior=(170, 0.4),
     ),
     RAGGED_STEP,
@@ -17,17 +17,17 @@ PRECOMPILED_COSTS = (
 )
 STATIC_LAUNCH = Constant(
     "static_launch_us",
-    0.2317,
+    0.2351,
     "us",
     "fitted; in profiles, a task takes 1.2 to 2.4 us more than its 24 cores, the cost of each included",
-    0.808,
+    0.811,
     prior=(0.5, 1.0),
 )
 BATCHED_LAUNCH = Constant(
     "batched_launch_us",
-    5.106,
+    5.015,
     "us",
     "fitted; a launch as for a plain product, and the set-up of the batch",
-    0.068,
+    0.07,
     prior=(3.0, 0.5),
 )

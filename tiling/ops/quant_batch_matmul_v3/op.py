@@ -38,10 +38,10 @@ register_tiling(OP)(GemmTunnerTiling)
 
 _LAUNCH = Constant(
     "quant_launch_us",
-    5.613,
+    5.698,
     "us",
     "fitted; a launch as for the 16-bit ops, and the set-up of scales and workspace",
-    0.271,
+    0.247,
     prior=(4.0, 0.5),
 )
 
