@@ -22,7 +22,7 @@ from simulator.ir.program import PIPES
 
 #: Runs of a task that each core adds to its sample. A core's first is left out, as it fills the pipes.
 _SAMPLED_WAVES = 2
-_MOST_CONTENTION = 0.04
+_MOST_CONTENTION = 0.035
 _MOST_WRITTEN = 0.125
 #: A long sample has so many waves and has replaced all of L2 so often. It holds the task's usual waits.
 _LONG_WAVES, _TURNOVERS = 8, 3

@@ -11,8 +11,10 @@ from tiling.search.scoring import TuningCase
 
 #: A device's median spread from run to run. Two tilings at the memory limit differ by less, either way.
 TIE = 1.004
-#: The engine's shortcut can be 2% off on either side, so a closer result than this is simulated in full.
-_CLEAR = 1.04
+#: How far off the engine's shortcut can be.
+SHORTCUT_ERROR = 1.02
+#: Both times may be off, so a closer result than this is simulated in full.
+_CLEAR = SHORTCUT_ERROR**2
 
 
 class Robustness:

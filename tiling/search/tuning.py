@@ -17,7 +17,7 @@ from tiling.search import reasons, verdict
 from tiling.search.facts import made_with
 from tiling.search.neighbours import search_after
 from tiling.search.results import Candidate, TuneResult, Verdict
-from tiling.search.robustness import TIE, Robustness
+from tiling.search.robustness import SHORTCUT_ERROR, TIE, Robustness
 from tiling.search.scoring import Scorer, TuningCase
 from tiling.search.strategy import Search
 from tiling.search.tasks import Task
@@ -140,7 +140,7 @@ class _Tuning:
         return verdict.is_gain(speedup, self.settings.margin)
 
     def _robust(self, scorer: Scorer, gaining: Iterable[_Scored]) -> _Scored | None:
-        """The fastest tiling whose gain is robust. A tie goes to the one with the best worst case."""
+        """The fastest tiling whose gain is robust. A tie goes to one whose worst case is clearly better."""
         tied: list[_Scored] = []
         for scored in gaining:
             if tied and scorer.mean(scored.times) > TIE * scorer.mean(tied[0].times):
@@ -149,7 +149,10 @@ class _Tuning:
                 tied.append(scored)
             if len(tied) == (1 if scorer.is_dear else _FINALISTS):
                 break
-        return max(tied, key=lambda s: min(min(test.speedups(s.tiling)) for test in self.tests), default=None)
+        worst = [min(min(test.speedups(scored.tiling)) for test in self.tests) for scored in tied]
+        return next(
+            (s for s, own in zip(tied, worst, strict=True) if own * SHORTCUT_ERROR >= max(worst)), None
+        )
 
     def _harmless_gains(self, scorer: Scorer, leaders: list[Any]) -> Iterator[_Scored]:
         """The fastest tilings that gain with no batch hazard. A hazard stays only if none of them does."""

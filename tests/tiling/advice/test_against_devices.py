@@ -50,7 +50,9 @@ def test_every_other_change_that_gained_15_percent_is_advised(pairs):
     assert [change for change, advised in gains.items() if not advised and change != MISSED] == []
 
 
-@pytest.mark.xfail(strict=True, reason="the device gained 1.25x, and the simulator gives less than the margin")
+@pytest.mark.xfail(
+    strict=True, reason="the device gained 1.25x, and the simulator gives less than the margin"
+)
 def test_the_gain_that_the_simulator_misses_is_advised(pairs):
     assert pairs[MISSED][1]
 
