@@ -37,8 +37,8 @@ LIMITS = {
         "false_gains": 0.05,
         "found_gains": 0.85,
     },
-    "in_model.csv": {"median_error": 0.10, "p90_error": 0.33},
-    "in_model.csv MatMulV2": {"median_error": 0.13},
+    "in_model.csv": {"median_error": 0.08, "p90_error": 0.31},
+    "in_model.csv MatMulV2": {"median_error": 0.12},
     "in_model.csv QuantBatchMatmulV3": {"median_error": 0.12},
     "linear_layers.csv": {"median_error": 0.08},
 }

@@ -28,6 +28,8 @@ def caveats(op: str, tiling: GemmTunnerTiling, problem: Problem, target: Target)
     found = []
     if tiling != default_tiling(problem, target).tiling:
         found.append(f"less certain: devices have timed only the default tilings of {op}")
+        if problem.format_b == "ND":
+            found.append("less certain: with ND weights, most of the vendor's records simulate as a loss")
         if not is_classic(problem, target.chip):
             found.append(f"a device would not run this tiling: {READS_NO_BANK}")
     if reason := beyond(tiling, problem, target):
