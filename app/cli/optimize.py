@@ -99,14 +99,18 @@ def optimize(
     optimization = Optimization.of(workload, settings.margin, ruled_out, baseline)
     searched, complete = run_searches(plan(optimization.to_search(), settings, baseline), run, chips)
     report = optimization.report(searched)
-    if as_json:
-        print(report.model_dump_json(indent=2))
-    else:
-        print_plan(report, verbose)
+    # The files come first, since a closed pipe ends the command.
+    try:
+        if out:
+            with open_store(run.db, chips) as store:
+                stored = store.known_about(result for result in report.tuned().results if result.default)
+            PlanFiles(optimization, report, render_plan(report), baseline, stored).write(out)
+    finally:
+        if as_json:
+            print(report.model_dump_json(indent=2))
+        else:
+            print_plan(report, verbose)
     if out:
-        with open_store(run.db, chips) as store:
-            stored = store.known_about(result for result in report.tuned().results if result.default)
-        PlanFiles(optimization, report, render_plan(report), baseline, stored).write(out)
         closing = f"Wrote the plan to {out}: start with README.txt, or open report.html."
         if (out / KIT_FOLDER).exists():
             closing += f"\nTo confirm it on your NPU, run the scripts in {out / KIT_FOLDER}."

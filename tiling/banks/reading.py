@@ -20,10 +20,12 @@ _BLANK = "a blank line: CANN's loader loses a thread at each, and can hang"
 
 
 def bank_files(paths: Iterable[Path]) -> list[Path]:
-    """The files, and the banks anywhere under the folders."""
+    """The files, and the banks under the folders. A kit further down holds only trials and slow controls."""
     files = []
     for path in paths:
         found = sorted(path.rglob(f"*{SUFFIX}")) if path.is_dir() else [path]
+        kits = {file.parent for file in path.glob("*/**/kit.json")}
+        found = [file for file in found if kits.isdisjoint(file.parents)]
         if not found:
             raise InputError(f"{path} holds no bank: no file under it is named {NAME_FORM}")
         files += found

@@ -90,7 +90,8 @@ class Choice(Generic[F]):
         for fact in (*self._gains, *self.ranked(None)):
             superseded = self.carried if fact.bank_key else self.gain
             if (not superseded or self.evidence.rejection(fact.tiling)) and (reason := self.withheld(fact)):
-                reasons.setdefault(str(fact.problem), reason)
+                instead = ". Another tiling takes its place" if superseded else ""
+                reasons.setdefault(str(fact.problem), reason + instead)
         for problem in self.problems if self.gain is None else ():
             best = next(iter(self.ranked(problem)), None)
             if best is None or best.is_default:

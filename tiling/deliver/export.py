@@ -191,11 +191,14 @@ def add_bank(export: Export, op: str, chip: Chip, rulings: Iterable[Ruling]) -> 
 def _notes(hazardous: list[str], needing: dict[CannRelease, list[Record]]) -> Iterator[str]:
     """Each is said once, however many records it is about."""
     if hazardous:
-        which = ", ".join(hazardous)
-        yield f"Run no batched matmul of these under this bank, or its output could stay unwritten: {which}."
+        yield hazard_warning(", ".join(hazardous))
     for release, (first, *others) in sorted(needing.items()):
         each = f"Each of {len(others) + 1:,} records, such as that for {first},"
         yield f"{each if others else f'The record for {first}'} needs CANN {release} or later."
+
+
+def hazard_warning(shapes: str) -> str:
+    return f"Run no batched matmul of these under this bank, or its output could stay unwritten: {shapes}."
 
 
 def collision(record: Record, holder: Record) -> Skipped:

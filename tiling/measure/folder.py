@@ -43,7 +43,7 @@ Expect about {estimate}, which is a rough guess from the sizes. The script stops
 
 ## What is timed
 
-| Call | Op | Tried | Simulated saving, us |
+| Call | Op | Tried | Simulated saving over all its calls, us |
 | --- | --- | --- | --- |
 {rows}
 """

@@ -74,6 +74,10 @@ def read_runs(
     entries: list[DeviceRun | Skipped] = []
     for given in paths:
         path = given / "measurements.csv" if given.is_dir() else given
+        if given.is_dir() and not path.exists():
+            raise InputError(
+                f"{given} has no {path.name} yet: run the kit on your NPU, and copy that file back"
+            )
         with open_file(path) as stream:
             _, table = identify(stream, printable(str(path)))
             if not (isinstance(table, Table) and is_shape_list(table.columns)):

@@ -19,7 +19,7 @@ from tiling.measure.kit import ProblemChange, plan_kit, write_kit
 from tiling.optimize import folder as names
 from tiling.optimize.optimization import Optimization
 from tiling.optimize.report import Action, OptimizeReport
-from tiling.optimize.summary import answer, saving_text, title
+from tiling.optimize.summary import answer, assumptions, limits, saving_text, title
 from tiling.search.facts import Fact, Observation
 from tiling.wording import plural
 from tiling.workloads.workload import WARNING, Skipped
@@ -174,6 +174,8 @@ def _readme(report: OptimizeReport, listing: dict[str, str], remarks: list[str])
         yield "PARTIAL: the run did not end, so a whole one may find more."
     yield _wrapped(answer(report), "")
     yield from (_wrapped(note, "") for note in report.notes if note.startswith(WARNING))
+    yield from (_wrapped(sentence, "") for sentence in limits(report))
+    yield from (_wrapped(f"Note: {note}.", "") for note in assumptions(report))
     yield "\nFiles"
     yield from (f"   {name}: {purpose}" for name, purpose in listing.items())
     counted = [action for action in report.actions if not action.left_out]

@@ -55,12 +55,14 @@ def _mlp_padding(model: Model, width: MlpWidth, shapes: Sequence[Shape]) -> Iter
         ]
         command = shlex.join(words)
         quantised = any(layer.scheme.name != FLOAT.name for layer in width.layers)
+        how = "Pad the float checkpoint, then quantise it" if quantised else "Serve a padded copy"
+        if len(model.mlp_widths()) > 1:
+            how += " (to pad other widths too, give every --width to one command)"
         action = Action(
             kind="padding",
             title=f"Pad {what} from {shard:,} to {size:,} channels on each chip",
             evidence="",
-            how=f"{'Pad the float checkpoint, then quantise it' if quantised else 'Serve a padded copy'}: "
-            f"`{command}`",
+            how=f"{how}: `{command}`",
             details=[
                 f"{key} goes from {width.size:,} to {total:,}. It changes "
                 f"{', '.join(layer.name for layer in width.layers)} together, and the saving is net of all.",

@@ -10,7 +10,7 @@ from tiling.errors import InputError
 from tiling.optimize.ledger import Ledger
 from tiling.optimize.outcome import Outcome, shapes_after
 from tiling.optimize.report import Action, ActionKind, OptimizeReport, StepTime
-from tiling.optimize.server import Server, capture_action, merged, slower_than_the_next
+from tiling.optimize.server import Server, capture_action, memory_notes, merged, slower_than_the_next
 from tiling.optimize.survey import Survey, survey
 from tiling.optimize.tilings import tiling_actions
 from tiling.problem import Problem
@@ -182,6 +182,8 @@ class Optimization:
         return [capture_action(server, runs_as, padded, self.ledger)]
 
     def _warnings(self, searched: TuneReport) -> Iterator[str]:
+        if self.survey.server:
+            yield from memory_notes(self.survey.server, self.ledger.shapes)
         if searched.missing:
             yield (
                 f"{WARNING}this report is partial. {plural(len(searched.missing), 'shape')} still had to be "

@@ -12,6 +12,7 @@ from tiling.optimize.ledger import Ledger
 from tiling.optimize.report import Action
 from tiling.workloads.models import serving
 from tiling.workloads.models.model import Model
+from tiling.workloads.workload import WARNING, Shape
 
 _CONFIG = "--additional-config"
 #: Doubling the chips is worth a word only if it saves this share of the matmul time.
@@ -19,6 +20,8 @@ _WORTH_MORE_CHIPS = 0.25
 _WORTH_MORE_REPLICAS = 0.05
 #: The usual gap between two capture sizes.
 _FEW_ROWS = 8
+#: The sizes of device memory in CANN's platform files.
+_SMALL_MEMORY_GIB, _LARGE_MEMORY_GIB = 32, 64
 _NO_COMMUNICATION = "communication between chips is not counted"
 
 
@@ -62,6 +65,17 @@ def server_of(model: Model) -> Server | None:
         environment=environment,
         arguments=arguments,
     )
+
+
+def memory_notes(server: Server, shapes: Iterable[Shape]) -> Iterator[str]:
+    """Whether the weights fit. A chip's name does not always tell how much memory it has."""
+    layers = {s.name: s for s in shapes if s.group == server.group and not s.name.endswith("ranks)")}
+    gib = sum(s.problem.operands["B"].bytes * s.count for s in layers.values()) / 2**30
+    weights = f"the matmul weights take about {gib:,.0f} GiB on each chip"
+    if gib > _LARGE_MEMORY_GIB:
+        yield f"{WARNING}{weights}, and no chip has over {_LARGE_MEMORY_GIB}: raise --tp, or quantise."
+    elif gib > _SMALL_MEMORY_GIB:
+        yield f"{weights}, so a chip with {_LARGE_MEMORY_GIB} GiB was assumed, not {_SMALL_MEMORY_GIB}"
 
 
 def merged(arguments: Iterable[str]) -> list[str]:

@@ -169,12 +169,12 @@ class _Surveyor:
         if min(trial.net_us, sum(step.us for step in steps)) <= 0:
             gains_somewhere = any(step.share >= _LEAST_SHARE for step in steps)
             return (
-                "it loses more in some steps than it saves in others"
+                "it loses more in some steps than it saves in others, counting each size once"
                 if gains_somewhere
                 else "it saves nothing"
             )
         if sum(step.share for step in steps) / len(steps) < _LEAST_SHARE:
-            return f"it saves under {_LEAST_SHARE:.0%} of the matmul time"
+            return f"it saves under {_LEAST_SHARE:.0%} of the matmul time on average"
         if all(
             us * (1 + self._margin) < account.usual_us * self._margin for account, us in trial.saved.items()
         ):

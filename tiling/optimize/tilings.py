@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from tiling.deliver.export import hazard_warning
 from tiling.optimize.ledger import Account, Ledger
 from tiling.optimize.report import Action
-from tiling.registry import get_op
+from tiling.registry import create_tiling, get_op
 from tiling.search.evidence import Subject
 from tiling.search.results import TuneResult
 from tiling.wording import plural
@@ -29,7 +30,8 @@ _OURS_OR_THE_VENDORS = (
 )
 _BY_PROFILE = (
     "To see which records took effect, profile before and after and run `tilewright compare BEFORE AFTER "
-    "--bank PLAN`. A hit of ours has the Block Dim that results.json gives as its best tiling's `blocks`."
+    "--bank PLAN`. "
+    "A hit of ours has the Block Dim of the best tiling in results.json: its `blocks`, or else `usedCoreNum`."
 )
 _PROVE_FIRST = (
     "In the plan's folder, run the kit on your NPU and then `tilewright measure import kit --out .`"
@@ -72,12 +74,18 @@ def tiling_actions(gains: Mapping[Account, TilingGain], ledger: Ledger) -> Itera
 def _bank(results: Sequence[TuneResult]) -> Action:
     ops, records = sorted({result.op for result in results}), len(set(map(Subject.of, results)))
     logs = [(op, logged) for op in ops if (logged := get_op(op).delivery.logs_hit)]
+    hazardous = ", ".join(
+        str(r.problem)
+        for r in results
+        if r.best and get_op(r.op).batch_hazard(create_tiling(r.op, r.best.tiling))
+    )
     return Action(
         kind="bank",
         title=f"Load a bank of {plural(records, 'tuned tiling')} for {' and '.join(ops)}",
         evidence="",
         how="Set TUNE_BANK_PATH to the plan's folder and restart. That hides any other custom bank of yours",
         details=[
+            *([hazard_warning(hazardous)] if hazardous else []),
             *_DEPLOYMENT,
             *(_OURS_OR_THE_VENDORS.format(op=op, logged=logged) for op, logged in logs),
             _BY_PROFILE,

@@ -137,7 +137,7 @@ class Evidence(Generic[F]):
         if run.outcome in _FAULTS:
             return _FAULTS[run.outcome]
         if run.time_us and (default_us := self.default_us(run)) and run.time_us > default_us:
-            times = f"{run.time_us:,.1f} us against {default_us:,.1f} us, {run.cache}"
+            times = f"{run.time_us:,.1f} us against {default_us:,.1f} us, {run.cache} cache"
             return f"measured slower than the default ({times})"
         return None
 

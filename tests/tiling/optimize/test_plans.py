@@ -14,6 +14,7 @@ from simulator import get_chip
 from tests.tiling.compare.profiles import Ran, write_profile
 from tests.tiling.workloads.models.samples import DENSE, EXPERTS, LATENT
 from tiling.advice.timer import Timer
+from tiling.banks import bank_files
 from tiling.errors import InputError
 from tiling.optimize.call_levers import call_levers
 from tiling.optimize.ledger import Ledger
@@ -197,3 +198,22 @@ def test_every_config_of_the_reference_data_is_served(reference_data):
     for path in paths:
         listing = front_end.shapes(path, op="auto", chip="910B3")
         assert listing.shapes and not listing.skipped, path
+
+
+@pytest.mark.parametrize(
+    ("layers", "said"), [(8, None), (100, "64 GiB was assumed"), (200, "no chip has over")]
+)
+def test_weights_that_may_not_fit_are_named(config, layers, said):
+    sizes = {"hidden_size": 4096, "intermediate_size": 14336, "num_attention_heads": 32}
+    model = config(DENSE | sizes | {"num_hidden_layers": layers})
+    notes = front_end.optimize(model, tokens=[1], without=["weight_layout", "padding"], **QUICK).notes
+    assert [said in note for note in notes if "GiB on each chip" in note] == ([True] if said else [])
+
+
+def test_a_plans_kit_is_no_part_of_its_banks(tilewright, tmp_path):
+    flags = "--chip 910B3 --budget 25 --workers 1 --without weight_layout --out plan"
+    tilewright("optimize", "192x128x24576", *flags.split())
+    assert list((tmp_path / "plan" / "kit").rglob("*_kb.json"))
+    assert [file.parts[-3] for file in bank_files([tmp_path / "plan"])] == ["Ascend910B3"]
+    assert "run the kit" in tilewright("measure", "import", "plan/kit", status=1).stderr
+    assert "fp16 was assumed" in (tmp_path / "plan" / "README.txt").read_text()

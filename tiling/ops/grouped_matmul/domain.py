@@ -22,6 +22,8 @@ def caveats(tiling: Tiling, problem: Problem, target: Target) -> list[str]:
         )
     if problem.dtype == "int8":
         found.append("less certain: no device timing of W8A8 experts states its group sizes")
+    elif problem.format_b == "NZ":
+        found.append("less certain: no device timing compares NZ with ND for experts")
     if problem.n % 16 or problem.k % 16:
         found.append("less certain: where K or N is no multiple of 16, devices ran slower than simulated")
     return found

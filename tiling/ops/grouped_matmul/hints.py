@@ -1,7 +1,7 @@
 """The values of `tuning_config` that are worth trying, and the call that passes one."""
 
 from tiling.ops.grouped_matmul.domain import LARGEST_HINT
-from tiling.ops.grouped_matmul.host import HostTiling, host_tiling
+from tiling.ops.grouped_matmul.host import GroupedHostTiling, host_tiling
 from tiling.ops.grouped_matmul.tiling import GROUP_ROWS, Tiling
 from tiling.problem import Problem, Target
 
@@ -21,7 +21,7 @@ def distinct_hints(problem: Problem, target: Target) -> list[int]:
     """0, and then the least value that gives each other tiling."""
     top = min(problem.m, LARGEST_HINT)
     hints = {0, top, *range(16, min(top, 256) + 1, 16), *range(384, top + 1, 128)}
-    outcomes: dict[HostTiling, int] = {}
+    outcomes: dict[GroupedHostTiling, int] = {}
     for hint in sorted(hints):
         outcomes.setdefault(host_tiling(Tiling(hint), problem, target), hint)
     return list(outcomes.values())

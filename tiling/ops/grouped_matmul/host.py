@@ -14,7 +14,7 @@ _BALANCE = 0.95
 
 
 @dataclass(frozen=True)
-class HostTiling:
+class GroupedHostTiling:
     """The tiling that the kernel gets, under the vendor's names."""
 
     usedCoreNum: int
@@ -41,7 +41,7 @@ def group_count(problem: Problem) -> int:
     return problem.groups or 1
 
 
-def host_tiling(tiling: Tiling, problem: Problem, target: Target) -> HostTiling:
+def host_tiling(tiling: Tiling, problem: Problem, target: Target) -> GroupedHostTiling:
     hint, fixed_axis = tiling.tokens_hint, _runs_fixed_axis(tiling, problem)
     host = _base(hint, problem, target)
     if problem.dtype != "int8":
@@ -58,7 +58,7 @@ def host_tiling(tiling: Tiling, problem: Problem, target: Target) -> HostTiling:
     return replace(host, static=int(_is_compiled_in(host, problem)))
 
 
-def _base(hint: int, problem: Problem, target: Target) -> HostTiling:
+def _base(hint: int, problem: Problem, target: Target) -> GroupedHostTiling:
     """Choose the usual tile, the cores, and the longest panels that L1 can double-buffer."""
     m, groups, size = problem.m, group_count(problem), problem.element_bytes
     base_m, base_n = (256, 128) if _takes_tall_tile(hint, problem) else (128, 256)
@@ -79,7 +79,7 @@ def _base(hint: int, problem: Problem, target: Target) -> HostTiling:
         step_a -= step_a % step_b
     else:
         step_b -= step_b % step_a
-    return HostTiling(cores, base_m, base_n, base_k, base_n, step_a, step_b, 2 * step_a, 2 * step_b)
+    return GroupedHostTiling(cores, base_m, base_n, base_k, base_n, step_a, step_b, 2 * step_a, 2 * step_b)
 
 
 def _takes_tall_tile(hint: int, problem: Problem) -> bool:
@@ -88,7 +88,7 @@ def _takes_tall_tile(hint: int, problem: Problem) -> bool:
     return hint > 128 or (problem.output_type == "int32" and problem.n == 2048 and problem.k in (7168, 7680))
 
 
-def _for_short_k(host: HostTiling, problem: Problem) -> HostTiling:
+def _for_short_k(host: GroupedHostTiling, problem: Problem) -> GroupedHostTiling:
     plain = problem.format_b == "ND" and not problem.trans_b
     many_rows = problem.m > 2048 and problem.m >= 256 * group_count(problem)
     if not (plain and many_rows and problem.n == 2560 and 320 <= problem.k <= 384):
@@ -97,7 +97,7 @@ def _for_short_k(host: HostTiling, problem: Problem) -> HostTiling:
     return replace(host, singleN=1280, stepKa=step, stepKb=step // 2, depthA1=2 * step, depthB1=step // 2 * 2)
 
 
-def _for_one_expert(host: HostTiling, hint: int, problem: Problem, cores: int) -> HostTiling:
+def _for_one_expert(host: GroupedHostTiling, hint: int, problem: Problem, cores: int) -> GroupedHostTiling:
     """As few cores as finish the one row of tiles in the same number of rounds."""
     tiles = ceil_div(problem.n, host.baseN)
     uneven = tiles < cores or (tiles < 3 * cores and tiles % cores <= cores // 2)
@@ -106,7 +106,7 @@ def _for_one_expert(host: HostTiling, hint: int, problem: Problem, cores: int) -
     return host
 
 
-def _for_few_rows(host: HostTiling, problem: Problem, target: Target) -> HostTiling:
+def _for_few_rows(host: GroupedHostTiling, problem: Problem, target: Target) -> GroupedHostTiling:
     """Wider blocks where groups are short, chosen to fill the last round of cores."""
     n, groups, cores = problem.n, group_count(problem), target.chip.cube_cores
     if problem.format_b != "NZ" or problem.output_type == "int32" or problem.m > 32 * groups:
@@ -130,7 +130,7 @@ def _for_few_rows(host: HostTiling, problem: Problem, target: Target) -> HostTil
     return replace(host, singleN=best)
 
 
-def _with_wide_blocks(host: HostTiling, hint: int, problem: Problem) -> HostTiling:
+def _with_wide_blocks(host: GroupedHostTiling, hint: int, problem: Problem) -> GroupedHostTiling:
     """The widest blocks that the expected rows spread evenly, with A kept in L1 if it fits."""
     if hint <= 0 or problem.format_b != "NZ" or problem.n < host.baseN:
         return host
@@ -145,7 +145,7 @@ def _with_wide_blocks(host: HostTiling, hint: int, problem: Problem) -> HostTili
     return replace(host, singleN=width)
 
 
-def _balanced_width(host: HostTiling, block_rows: int, n: int) -> int:
+def _balanced_width(host: GroupedHostTiling, block_rows: int, n: int) -> int:
     cores = host.usedCoreNum
     if block_rows * ceil_div(n, host.baseN) > cores:
         for parts in range(1, cores + 1):
@@ -176,6 +176,6 @@ def _runs_fixed_axis(tiling: Tiling, problem: Problem) -> bool:
     )
 
 
-def _is_compiled_in(host: HostTiling, problem: Problem) -> bool:
+def _is_compiled_in(host: GroupedHostTiling, problem: Problem) -> bool:
     shape = host.baseM, host.baseN, host.stepKa, host.stepKb, host.depthA1, host.depthB1
     return shape == (128, 256, 4, 4, 8, 8) and host.vectorCores < 2 and problem.k <= 8192 and not problem.bias

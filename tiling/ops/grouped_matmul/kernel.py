@@ -32,7 +32,7 @@ from tiling import arithmetic
 from tiling.ops.common.dequantise import Dequantiser, Scales
 from tiling.ops.common.library import Cube, Feed, Library, Operands, Stay, stack
 from tiling.ops.common.spans import Span, region
-from tiling.ops.grouped_matmul.host import HostTiling
+from tiling.ops.grouped_matmul.host import GroupedHostTiling
 from tiling.problem import Problem, WeightFormat
 
 _FIXED_FIELDS = {"stepM": 1, "stepN": 1, "dbL0A": 2, "dbL0B": 2, "dbL0C": 1}
@@ -70,7 +70,7 @@ class GroupBlock(NamedTuple):
     read_once: Value
 
 
-def launch(host: HostTiling, problem: Problem, sizes: Sequence[int]) -> Launch:
+def launch(host: GroupedHostTiling, problem: Problem, sizes: Sequence[int]) -> Launch:
     form = GroupedForm(
         problem.dtype,
         problem.output_type,

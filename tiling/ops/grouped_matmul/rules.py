@@ -1,6 +1,6 @@
 """The calls and arguments that CANN refuses, and those that run a kernel we do not model."""
 
-from tiling.ops.grouped_matmul.host import HostTiling, host_tiling
+from tiling.ops.grouped_matmul.host import GroupedHostTiling, host_tiling
 from tiling.ops.grouped_matmul.tiling import OP, Tiling
 from tiling.problem import Problem, Target
 from tiling.registry.op_type import Violation
@@ -41,7 +41,7 @@ def check(tiling: Tiling, problem: Problem, target: Target) -> list[Violation]:
     return found
 
 
-def special_kernel(host: HostTiling) -> str | None:
+def special_kernel(host: GroupedHostTiling) -> str | None:
     """Why the call cannot be simulated, if CANN gives it to one of its two special kernels."""
     if host.fixedAxis:
         return f"this call runs {OP}'s fixed-axis kernel, which is not modelled; workspace_hint=0 avoids it"
