@@ -15,9 +15,7 @@ MAX_GROUPS = 1024
 MAX_SKEW = 10
 
 Dimension = Annotated[int, Field(ge=1, le=MAX_DIMENSION)]
-GroupSizes = Annotated[
-    tuple[Annotated[int, Field(ge=0, le=MAX_DIMENSION)], ...], Field(min_length=1, max_length=MAX_GROUPS)
-]
+GroupSize = Annotated[int, Field(ge=0, le=MAX_DIMENSION)]
 DType = Literal["fp16", "bf16", "fp32", "int8"]
 #: Of an output or a bias.
 ResultType = Literal["fp16", "bf16", "fp32", "int8", "int32"]
@@ -67,7 +65,9 @@ class Problem(BaseModel):
     groups: int | None = _further(
         None, "Experts that share A's rows, each with its own B.", ge=1, le=MAX_GROUPS
     )
-    group_sizes: GroupSizes | None = _further(None, "The rows of each group. Unless given, they are drawn.")
+    group_sizes: tuple[GroupSize, ...] | None = _further(
+        None, "The rows of each group. Unless given, they are drawn.", min_length=1, max_length=MAX_GROUPS
+    )
     skew: float = _further(
         0.0,
         "How unevenly rows are drawn: the standard deviation of the logarithm of a group's popularity. "
