@@ -212,7 +212,10 @@ def test_a_barred_entry_says_why_and_a_measured_one_shows_its_gain(database):
     with open_store(database) as store:
         tell(store, History(run="slower", of_a_twin=True), tuned)
         simulated, slower = review_entries(store, [store.entry(1), store.entry(2)])
-        assert f"slower than the default (120.0 us against 100.0 us, cold), for {twin.m}x" in simulated.barred
+        assert (
+            f"slower than the default (120.0 us against 100.0 us, cold cache), for {twin.m}x"
+            in simulated.barred
+        )
         assert (slower.default_time_us, slower.speedup) == (100, pytest.approx(100 / 120))
         assert [item.reason for item in bank_export(store, EntryFilter()).refused] == [simulated.barred]
         report = json.loads(review_report(store, TuneReport(results=[tuned])).model_dump_json())
