@@ -15,8 +15,8 @@ from app.exchange.exporting import judge_ahead
 from app.store import Store
 from simulator.errors import LimitError, TilewrightError
 from tiling.banks import Bank, Record, bank_files, parse_bank, read_bank
-from tiling.banks.bank import NAME_FORM, SUFFIX
-from tiling.banks.reading import MAX_BANK_BYTES
+from tiling.banks.bank import NAME_FORM
+from tiling.banks.reading import MAX_BANK_BYTES, loaded_files
 from tiling.banks.records import shared_key
 from tiling.deliver.outputs import RESULTS_FILE
 from tiling.errors import InputError
@@ -99,7 +99,7 @@ def _only_in_banks(paths: Sequence[Path], results: Sequence[TuneResult]) -> Iter
     """A folder's banks keep the records of earlier runs, while its results are those of the last."""
     keys = {(result.op, shared_key(result.op, result.problem)) for result in results}
     for folder in (path for path in paths if (path / RESULTS_FILE).is_file()):
-        for file in sorted(folder.glob(f"*/unified_bank/*{SUFFIX}")):
+        for file in loaded_files(folder):
             served = (
                 (record.op, record.problem())
                 for record in read_bank(file, strict=False).records

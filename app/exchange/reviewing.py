@@ -35,8 +35,7 @@ def remember_calls(store: Store, results: Sequence[TuneResult]) -> None:
 
 def remember_task(store: Store, plan: Plan, task: Task, results: list[TuneResult]) -> None:
     """A task's entries can be exported once it ends, so doubts about them cannot wait for the run."""
-    if calls := observations_of(plan.described(task, results), store.chip):
-        store.add_observations(calls)
+    store.add_observations(observations_of(plan.described(task, results), store.chip))
 
 
 def review_report(store: Store, report: TuneReport, gate: Gate | None = None) -> TuneReport:

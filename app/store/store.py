@@ -109,8 +109,9 @@ class Store:
             for call in calls
             if latest.get(kind(call)) != call
         ]
-        with self.engine.begin() as connection:
-            insert_new(connection, observations, rows)
+        if rows:
+            with self.engine.begin() as connection:
+                insert_new(connection, observations, rows)
 
     def add_layer_names(self, results: Iterable[TuneResult]) -> None:
         rows = (

@@ -72,8 +72,7 @@ class Timer:
 
     def _simulate(self, op_name: str, problem: Problem, target: Target) -> Run:
         evaluator = self._evaluator(op_name, problem, target)
-        bank = self._baseline
-        record = bank.record_for(op_name, problem) if bank and bank.soc == target.chip.soc else None
+        record = self._baseline.record_on(target.chip, op_name, problem) if self._baseline else None
         installed = record.tiling() if record else None
         op, tiling = evaluator.op, installed or evaluator.default
         caveats = op.caveats(tiling, problem, target)

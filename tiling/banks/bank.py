@@ -75,6 +75,10 @@ class Bank:
         )
         return next(filter(None, records), None)
 
+    def record_on(self, chip: Chip, op: str, problem: Problem) -> Record | None:
+        """The record that this chip runs with the bank installed."""
+        return self.record_for(op, problem) if self.soc == chip.soc else None
+
     @cached_property
     def by_identity(self) -> dict[Hashable, Record]:
         """Of records with one key, the first."""

@@ -32,6 +32,11 @@ def bank_files(paths: Iterable[Path]) -> list[Path]:
     return files
 
 
+def loaded_files(folder: Path) -> list[Path]:
+    """The banks that CANN loads when TUNE_BANK_PATH names the folder."""
+    return sorted(folder.glob(f"*/unified_bank/*{SUFFIX}"))
+
+
 def read_bank(path: Path, *, strict: bool = True) -> Bank:
     if not path.is_file():
         raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}")

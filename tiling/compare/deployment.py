@@ -6,7 +6,8 @@ from pathlib import Path
 
 from simulator.chips import Chip, get_chip
 from tiling.banks import Bank, bank_files, read_bank
-from tiling.banks.bank import NAME_FORM, SUFFIX
+from tiling.banks.bank import NAME_FORM
+from tiling.banks.reading import loaded_files
 from tiling.deliver.outputs import RESULTS_FILE
 from tiling.errors import InputError
 from tiling.measure.tuned import read_results
@@ -43,8 +44,7 @@ def read_deployment(path: Path) -> Deployment:
     """A bank file, or a folder of banks such as `tune` and `optimize` write."""
     if not path.is_dir():
         return Deployment([read_bank(path)])
-    # CANN loads only these. A kit further down holds trials and slow controls.
-    loaded = sorted(path.glob(f"*/unified_bank/*{SUFFIX}"))
+    loaded = loaded_files(path)
     if (path / RESULTS_FILE).is_file():
         return Deployment(list(map(read_bank, loaded)), read_results(path).results)
     return Deployment(list(map(read_bank, loaded or bank_files([path]))))

@@ -113,7 +113,7 @@ def rule_on_stored(choice: Choice[Any]) -> Ruling:
         cann = choice.gate.cann or gain.cann or DEFAULT_CANN
         hit = {problem: choice.evidence.forms_hit(problem, cann) for problem in choice.problems}
         _add_gain(ruling, op, choice.evidence.chip, hit, gain.problem, gain.tiling)
-        ruling.hazard = _has_hazard(op, gain.tiling)
+        ruling.hazard = has_hazard(op, gain.tiling)
         ruling.saved_us, ruling.simulated = choice.saved_us(gain), gain.origin == "simulated"
         ruling.experimental = choice.gate.experimental and bool(choice.gate.objection(gain, choice.evidence))
     for fact in choice.carried:
@@ -138,7 +138,7 @@ def _rule_on_results(members: Sequence[TuneResult], chip: Chip) -> Ruling:
     if chosen and chosen.best:
         hit = {member.problem: member.key_forms for member in members}
         _add_gain(ruling, op, chip, hit, chosen.problem, chosen.best.tiling)
-        ruling.hazard = _has_hazard(op, chosen.best.tiling)
+        ruling.hazard = has_hazard(op, chosen.best.tiling)
         ruling.saved_us, ruling.simulated = sum(map(_gain_us, passing)), chosen.best.origin == "simulated"
         ruling.experimental = chosen.clearance == "experimental"
     else:
@@ -249,7 +249,7 @@ def _add_records(
             return
 
 
-def _has_hazard(op: str, members: dict[str, Any]) -> bool:
+def has_hazard(op: str, members: dict[str, Any]) -> bool:
     return bool(get_op(op).batch_hazard(create_tiling(op, members)))
 
 

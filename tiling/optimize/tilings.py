@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from tiling.deliver.export import hazard_warning
+from tiling.deliver.export import has_hazard, hazard_warning
 from tiling.optimize.ledger import Account, Ledger
 from tiling.optimize.report import Action
-from tiling.registry import create_tiling, get_op
+from tiling.registry import get_op
 from tiling.search.evidence import Subject
 from tiling.search.results import TuneResult
 from tiling.wording import plural
@@ -74,11 +74,7 @@ def tiling_actions(gains: Mapping[Account, TilingGain], ledger: Ledger) -> Itera
 def _bank(results: Sequence[TuneResult]) -> Action:
     ops, records = sorted({result.op for result in results}), len(set(map(Subject.of, results)))
     logs = [(op, logged) for op in ops if (logged := get_op(op).delivery.logs_hit)]
-    hazardous = ", ".join(
-        str(r.problem)
-        for r in results
-        if r.best and get_op(r.op).batch_hazard(create_tiling(r.op, r.best.tiling))
-    )
+    hazardous = ", ".join(str(r.problem) for r in results if r.best and has_hazard(r.op, r.best.tiling))
     return Action(
         kind="bank",
         title=f"Load a bank of {plural(records, 'tuned tiling')} for {' and '.join(ops)}",

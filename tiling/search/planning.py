@@ -173,7 +173,7 @@ def _task(shapes: list[Shape], settings: Settings, baseline: "Bank | None") -> T
     members.sort(key=lambda member: (-member.problem.flops, str(member.problem), member.cann, member.cache))
     first = shapes[0]
     op, chip = get_op(first.op).name, first.target.chip
-    record = baseline.record_for(op, first.problem) if baseline and baseline.soc == chip.soc else None
+    record = baseline.record_on(chip, op, first.problem) if baseline else None
     installed = record.knowledge if record else None
     return Task(op=op, chip=_portable(chip), members=tuple(members), settings=settings, installed=installed)
 
